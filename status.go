@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rebound/rebound/internal/safety"
 )
 
 // A Verdict is the judgement on one attempt, which [Policy.Classify] may edit.
@@ -23,7 +25,8 @@ func (p *Policy) responseVerdict(req *http.Request, resp *http.Response) Verdict
 		return Verdict{} // nobody would read the rest
 	}
 	after, _ := RetryAfter(resp.Header, time.Now())
-	return Verdict{Retry: retry, Safe: notHandled(resp.StatusCode) || p.idempotent(req), After: after}
+	safe := p.idempotent(req) || safety.NotHandled(resp.StatusCode) || retry && invitesRetry(resp.Header)
+	return Verdict{Retry: retry, Safe: safe, After: after}
 }
 
 func (p *Policy) retriesStatus(status int) bool {
@@ -44,37 +47,17 @@ func neverRetried(status int) bool {
 	return false
 }
 
-// notHandled reports the statuses by which a server says that it did no work.
-func notHandled(status int) bool {
-	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
-}
-
 func forbidsRetry(h http.Header) bool {
 	return strings.EqualFold(h.Get("X-Should-Retry"), "false") ||
 		strings.EqualFold(h.Get("Stripe-Should-Retry"), "false")
 }
 
-// idempotent reports whether req can be sent again even if it was applied.
-func (p *Policy) idempotent(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace,
-		http.MethodPut, http.MethodDelete, "QUERY":
-		return true
-	}
-	return p.AssumeIdempotent || hasIdempotencyKey(req.Header)
+// invitesRetry reports a server's word that the request can be sent again.
+func invitesRetry(h http.Header) bool {
+	return strings.EqualFold(h.Get("X-Should-Retry"), "true")
 }
 
-// hasIdempotencyKey also finds a key that was put in the map in another case.
-// A blank key protects nothing. A key with no values at all is net/http's way
-// to mark a request idempotent without sending the header.
-func hasIdempotencyKey(h http.Header) bool {
-	for name, values := range h {
-		if !strings.EqualFold(name, "Idempotency-Key") && !strings.EqualFold(name, "X-Idempotency-Key") {
-			continue
-		}
-		if len(values) == 0 || strings.TrimSpace(values[0]) != "" {
-			return true
-		}
-	}
-	return false
+// idempotent reports whether req can be sent again even if it was applied.
+func (p *Policy) idempotent(req *http.Request) bool {
+	return p.AssumeIdempotent || safety.Idempotent(req.Method, req.Header)
 }

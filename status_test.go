@@ -45,7 +45,8 @@ func TestWhichRequestsAreSafe(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for method, safe := range map[string]bool{
 			"": true, "GET": true, "HEAD": true, "OPTIONS": true, "TRACE": true, "PUT": true, "DELETE": true, "QUERY": true,
-			"POST": false, "PATCH": false, "CONNECT": false, "LOCK": false,
+			"PROPFIND": true, "REPORT": true, "SEARCH": true,
+			"POST": false, "PATCH": false, "CONNECT": false, "LOCK": false, "MOVE": false,
 		} {
 			req := get(t, mockURL)
 			req.Method = method
@@ -71,6 +72,19 @@ func TestWhichRequestsAreSafe(t *testing.T) {
 			req.Header = c.header
 			equal(t, fmt.Sprint("POST with ", c.header), retried(quick(), req, answer(504)), c.safe)
 		}
+	})
+}
+
+func TestWhichAnswersMakeAWriteSafe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for status, safe := range map[int]bool{408: false, 421: true, 425: true, 500: false, 529: true} {
+			name, p := fmt.Sprint(status), rebound.Policy{ExtraStatuses: []int{status}}
+			invited := answer(status, "X-Should-Retry", "true")
+			equal(t, name, retried(p, post(t, mockURL), answer(status)), safe)
+			equal(t, name+" invited", retried(p, post(t, mockURL), invited), true)
+			equal(t, name+" not opted in", retried(quick(), post(t, mockURL), invited), false)
+		}
+		equal(t, "502 invited", retried(quick(), post(t, mockURL), answer(502, "X-Should-Retry", "True")), true)
 	})
 }
 

@@ -1,0 +1,58 @@
+// Package safety knows which requests can be sent twice without harm, and by
+// which statuses a server says that it did no work.
+package safety
+
+import (
+	"net/http"
+	"strings"
+)
+
+// ReadOnly reports whether IANA's registry calls the method safe. PRI is left
+// out: it only opens an HTTP/2 connection.
+func ReadOnly(method string) bool {
+	switch method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace,
+		"QUERY", "PROPFIND", "REPORT", "SEARCH":
+		return true
+	}
+	return false
+}
+
+// Idempotent reports whether a request can be sent again even if it was applied.
+func Idempotent(method string, h http.Header) bool {
+	return ReadOnly(method) || method == http.MethodPut || method == http.MethodDelete || Keyed(h)
+}
+
+// Keyed reports whether h has an idempotency key. A blank key protects nothing.
+// A key with no values at all is net/http's way to mark a request idempotent
+// without sending the header.
+func Keyed(h http.Header) bool {
+	for name, values := range h {
+		if oneOf(name, "Idempotency-Key", "X-Idempotency-Key") && (len(values) == 0 || strings.TrimSpace(values[0]) != "") {
+			return true
+		}
+	}
+	return false
+}
+
+// NotHandled reports the statuses by which a server says that it did no work.
+// 408 is not one: timeout middleware sends it while the handler runs on.
+func NotHandled(status int) bool {
+	const overloaded = 529
+	switch status {
+	case http.StatusMisdirectedRequest, http.StatusTooEarly, http.StatusTooManyRequests,
+		http.StatusServiceUnavailable, overloaded:
+		return true
+	}
+	return false
+}
+
+// oneOf also finds a header that was put in the map in another case.
+func oneOf(name string, names ...string) bool {
+	for _, n := range names {
+		if strings.EqualFold(name, n) {
+			return true
+		}
+	}
+	return false
+}
