@@ -9,6 +9,7 @@ import (
 
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/resume"
+	"github.com/rebound/rebound/internal/safety"
 )
 
 // A call is one request's way through its attempts. Its methods are the steps
@@ -82,7 +83,7 @@ func (c *call) judge(a *attempt) Verdict {
 	} else {
 		v = c.errorVerdict(a)
 	}
-	if c.policy.Classify != nil && (a.resp == nil || !neverRetried(a.resp.StatusCode)) {
+	if c.policy.Classify != nil && (a.resp == nil || !safety.NeverRetried(a.resp.StatusCode)) {
 		v = c.classify(a, v)
 	}
 	if !v.Retry && a.resp != nil && c.throttle != nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/rebound/rebound/internal/safety"
 )
 
 // NoLimit turns off a timeout, the budget or the cap on delays.
@@ -166,7 +168,7 @@ func (p *Policy) validate() error {
 		if status < 100 || status > 599 {
 			return invalid("ExtraStatuses", status, "is not an HTTP status")
 		}
-		if neverRetried(status) {
+		if safety.NeverRetried(status) {
 			return invalid("ExtraStatuses", status, "is never retried")
 		}
 	}

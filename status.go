@@ -37,16 +37,6 @@ func (p *Policy) retriesStatus(status int) bool {
 	return slices.Contains(p.ExtraStatuses, status)
 }
 
-// neverRetried reports the statuses that no policy can retry: repeating them
-// fixes nothing, and gets accounts locked.
-func neverRetried(status int) bool {
-	switch status {
-	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
-		return true
-	}
-	return false
-}
-
 func forbidsRetry(h http.Header) bool {
 	return strings.EqualFold(h.Get("X-Should-Retry"), "false") ||
 		strings.EqualFold(h.Get("Stripe-Should-Retry"), "false")

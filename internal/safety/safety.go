@@ -47,6 +47,16 @@ func NotHandled(status int) bool {
 	return false
 }
 
+// NeverRetried reports the statuses that no policy can retry: repeating them
+// fixes nothing, and gets accounts locked.
+func NeverRetried(status int) bool {
+	switch status {
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
+		return true
+	}
+	return false
+}
+
 // oneOf also finds a header that was put in the map in another case.
 func oneOf(name string, names ...string) bool {
 	for _, n := range names {
