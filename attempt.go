@@ -5,10 +5,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
 	"github.com/rebound/rebound/internal/replay"
+	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/internal/span"
+	"github.com/rebound/rebound/internal/wire"
 )
 
 // Attempt returns the number of the attempt that ctx belongs to, from 1: in
@@ -25,6 +29,7 @@ type attemptKey struct{}
 type attemptContext struct {
 	context.Context
 	number int
+	hooks  *httptrace.ClientTrace // nil if the caller's are not replaced
 }
 
 func (c *attemptContext) Value(key any) any {
@@ -33,6 +38,9 @@ func (c *attemptContext) Value(key any) any {
 		return c.number
 	case editsKey:
 		return nil // they were meant for this request, not for those that Base makes
+	}
+	if c.hooks != nil && key == wire.Key {
+		return c.hooks
 	}
 	return c.Context.Value(key)
 }
@@ -45,7 +53,9 @@ type attempt struct {
 	req    http.Request
 	clock  watchdog
 	budget time.Duration  // what was left of it when the attempt began
-	trace  *sendTrace     // nil if the request is safe to repeat anyway
+	trace  *wire.Trace    // nil for a read
+	plain  io.ReadCloser  // the request body, if it is not wrapped
+	reads  atomic.Int64   // of the request body, if it is
 	upload *replay.Reader // nil if the request body needs no watching
 
 	resp  *http.Response
@@ -61,13 +71,16 @@ type attempt struct {
 func (a *attempt) run(c *call, req *http.Request, began time.Time) {
 	a.call, a.clock.origin, a.ctx.number = c, began, c.attempts
 	a.ctx.Context, a.clock.cancel = context.WithCancelCause(c.ctx)
-	var ctx context.Context = &a.ctx
-	if !c.policy.idempotent(req) {
-		a.trace = new(sendTrace)
-		ctx = a.trace.attach(ctx)
+	if !safety.ReadOnly(req.Method) {
+		if a.trace == nil {
+			a.trace = new(wire.Trace)
+		}
+		a.ctx.hooks = a.trace.Start(c.ctx, a)
 	}
-	a.req = *req.WithContext(ctx)
-	a.upload = c.body.Attach(&a.req, a)
+	a.req = *req.WithContext(&a.ctx)
+	if a.upload = c.body.Attach(&a.req, a); a.upload == nil {
+		a.plain = a.req.Body
+	}
 
 	a.budget = NoLimit // a default budget always outlasts the first attempt
 	if c.attempts > 1 || c.policy.Budget != 0 {
@@ -77,7 +90,7 @@ func (a *attempt) run(c *call, req *http.Request, began time.Time) {
 	resp, err := c.base.RoundTrip(&a.req)
 	uploaded, timeout := a.clock.endUpload()
 	if c.policy.Budget == 0 {
-		c.free += uploaded
+		c.free += min(uploaded, a.clock.now())
 	}
 
 	if err == nil {
@@ -87,6 +100,9 @@ func (a *attempt) run(c *call, req *http.Request, began time.Time) {
 		// Base's error is only the echo of ours, and a response that came this
 		// late has lost its context.
 		err = timeout
+	}
+	if err != nil && errors.Is(context.Cause(&a.ctx), wire.ErrLooping) {
+		err = wire.ErrLooping
 	}
 	if err != nil {
 		if resp != nil && resp.Body != nil {
@@ -130,19 +146,29 @@ func (a *attempt) accept(resp *http.Response) {
 func (a *attempt) headersDue(progressed time.Duration) deadline {
 	p, budget := a.call.policy, a.budget
 	if p.Budget == 0 {
-		budget = add(budget, progressed)
+		budget = span.Add(budget, progressed)
 	}
-	if due := add(progressed, p.attemptTimeout()); due < budget || budget == NoLimit {
+	if due := span.Add(progressed, p.attemptTimeout()); due < budget || budget == NoLimit {
 		return deadline{due, timeoutError{attemptField, p.attemptTimeout()}}
 	}
 	return deadline{budget, timeoutError{budgetField, p.budget()}}
 }
 
 // Progress is called as Base reads the request body.
-func (a *attempt) Progress() {
-	now := a.clock.now()
-	a.clock.progress(now, a.headersDue(now))
+func (a *attempt) Progress(sent int64) {
+	a.reads.Add(1)
+	arrived := a.clock.now()
+	if a.call.policy.AttemptTimeout == 0 {
+		arrived += time.Duration(min(sent, 4<<20)/(16<<10)) * time.Second // for what may sit in buffers
+	}
+	a.clock.progress(arrived, a.headersDue(arrived))
 }
+
+// BodyRead is for wire.Trace.
+func (a *attempt) BodyRead() int64 { return a.reads.Load() - replay.Unread(a.plain) }
+
+// Abort is for wire.Trace.
+func (a *attempt) Abort(err error) { a.clock.cancel(err) }
 
 // release frees the attempt's timer, context and request body.
 func (a *attempt) release() {

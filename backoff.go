@@ -2,8 +2,9 @@ package rebound
 
 import (
 	"math"
-	"math/rand/v2"
 	"time"
+
+	"github.com/rebound/rebound/internal/span"
 )
 
 // Delay returns a jittered wait to follow the given attempt, counted from 1.
@@ -13,7 +14,7 @@ import (
 // An invalid field is treated as unset, so that a typo never empties a queue.
 func (p Policy) Delay(attempt int) (d time.Duration, ok bool) {
 	lo, hi, ok := p.DelayRange(attempt)
-	return draw(lo, hi), ok
+	return span.Draw(lo, hi), ok
 }
 
 // DelayRange returns the least and the most that [Policy.Delay] can return.
@@ -57,7 +58,7 @@ func (p *Policy) backoff() backoff {
 	if p.Jitter.valid() {
 		b.jitter = p.Jitter
 	}
-	b.cap = max(defaultMaxDelay, scale(b.base, b.jitter.High))
+	b.cap = max(defaultMaxDelay, span.Scale(b.base, b.jitter.High))
 	if p.MaxDelay > 0 {
 		b.cap = p.MaxDelay
 	}
@@ -72,14 +73,14 @@ func (b backoff) exhausted(attempt int) bool {
 func (b backoff) window(attempt int) (lo, hi time.Duration) {
 	if b.schedule != nil {
 		d := b.schedule[min(attempt, len(b.schedule))-1]
-		return scale(d, b.jitter.Low), scale(d, b.jitter.High)
+		return span.Scale(d, b.jitter.Low), span.Scale(d, b.jitter.High)
 	}
 	growth := math.Pow(b.multiplier, float64(attempt-1))
-	if hi = scale(b.base, growth*b.jitter.High); hi < b.cap {
-		return scale(b.base, growth*b.jitter.Low), hi
+	if hi = span.Scale(b.base, growth*b.jitter.High); hi < b.cap {
+		return span.Scale(b.base, growth*b.jitter.Low), hi
 	}
 	// Cutting each draw off at the cap would send every caller at once.
-	return min(scale(b.cap, b.jitter.Low/b.jitter.High), b.cap), b.cap
+	return min(span.Scale(b.cap, b.jitter.Low/b.jitter.High), b.cap), b.cap
 }
 
 // longest returns the most that all the waits of one call can add up to.
@@ -94,32 +95,11 @@ func (b backoff) longest() time.Duration {
 	var sum time.Duration
 	for attempt := 1; attempt <= exact; attempt++ {
 		_, hi := b.window(attempt)
-		sum = add(sum, hi)
+		sum = span.Add(sum, hi)
 	}
 	if waits > exact {
 		_, hi := b.window(waits)
-		sum = add(sum, scale(hi, float64(waits-exact)))
+		sum = span.Add(sum, span.Scale(hi, float64(waits-exact)))
 	}
 	return sum
-}
-
-// draw returns a uniform draw from [lo, hi].
-func draw(lo, hi time.Duration) time.Duration {
-	return lo + time.Duration(rand.Uint64N(uint64(hi-lo)+1))
-}
-
-// scale returns d×f, saturating at NoLimit.
-func scale(d time.Duration, f float64) time.Duration {
-	if product := math.Round(float64(d) * f); product < float64(NoLimit) {
-		return time.Duration(product)
-	}
-	return NoLimit
-}
-
-// add returns a+b, saturating at NoLimit.
-func add(a, b time.Duration) time.Duration {
-	if b > 0 && a > NoLimit-b {
-		return NoLimit
-	}
-	return a + b
 }

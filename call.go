@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/resume"
 	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/internal/wire"
 )
 
 // A call is one request's way through its attempts. Its methods are the steps
@@ -19,12 +21,22 @@ type call struct {
 	base http.RoundTripper
 	body replay.Body
 
+	maybeApplied bool
+
 	first    attempt
 	download *download // nil if the response is not to be resumed
 }
 
 // allocCall makes all that a success needs in one allocation.
-func allocCall(resumable bool) *call {
+func allocCall(resumable, write bool) *call {
+	if write {
+		both := new(struct {
+			call  call
+			trace wire.Trace
+		})
+		both.call.first.trace = &both.trace
+		return &both.call
+	}
 	if !resumable {
 		return new(call)
 	}
@@ -49,7 +61,7 @@ func (t *Transport) newCall(req *http.Request) (*call, error) {
 	case base == http.RoundTripper(t):
 		return nil, errors.New("rebound: the Transport is its own Base; one that replaces http.DefaultTransport needs Base set to the old one")
 	}
-	c := allocCall(!p.DisableResume && resume.Repeatable(req))
+	c := allocCall(!p.DisableResume && resume.Repeatable(req), !safety.ReadOnly(req.Method))
 	c.policy, c.ctx, c.req, c.base, c.start = p, ctx, req, base, time.Now()
 	if err := ctx.Err(); err != nil {
 		return nil, c.withCause(err)
@@ -77,6 +89,15 @@ func (c *call) judge(a *attempt) Verdict {
 	var v Verdict
 	if a.err == nil {
 		v = c.policy.responseVerdict(c.req, a.resp)
+		switch status := a.resp.StatusCode; {
+		case !c.maybeApplied:
+		case status == http.StatusConflict && safety.Keyed(c.req.Header):
+			v.Retry, v.Safe = !forbidsRetry(a.resp.Header), true
+		case (status == http.StatusPreconditionFailed || status == http.StatusConflict) && safety.Conditional(c.req):
+			a.discard()
+			a.resp, a.err = nil, fault.After(fault.Status(status), c.failure)
+			return Verdict{Retry: true}
+		}
 	} else if ended := c.ended(); ended != nil {
 		a.err = ended
 		return Verdict{Retry: true} // leaves it to plan to stop, and to giveUp to say why
@@ -85,6 +106,9 @@ func (c *call) judge(a *attempt) Verdict {
 	}
 	if c.policy.Classify != nil && (a.resp == nil || !safety.NeverRetried(a.resp.StatusCode)) {
 		v = c.classify(a, v)
+	}
+	if v.Retry && a.trace != nil && (a.resp == nil && !a.trace.Unprocessed(a.err) || a.resp != nil && !safety.NotHandled(a.resp.StatusCode)) {
+		c.maybeApplied = true
 	}
 	if !v.Retry && a.resp != nil && c.throttle != nil {
 		c.throttle.Earn(c.req.URL, c.attempts)
@@ -96,11 +120,10 @@ func (c *call) errorVerdict(a *attempt) Verdict {
 	v := Verdict{
 		// A failing request body can return the very errors that a network does.
 		Retry: !c.body.Failed() && c.policy.transient(a.err),
-		Safe:  a.trace.neverLeft() || c.policy.idempotent(c.req),
+		Safe:  a.trace.Unprocessed(a.err) || c.policy.idempotent(c.req),
 	}
-	var refused *connectError
-	if errors.As(a.err, &refused) {
-		v.After = refused.after
+	if refused, ok := fault.ConnectStatus(a.err); ok {
+		v.After = refused.After
 	}
 	return v
 }
@@ -142,7 +165,7 @@ func (c *call) prepareRetry(a *attempt, v Verdict) (Event, Reason) {
 	left, _ := c.timeLeft()
 	ahead.await(c.ctx, left/2)
 	if err := c.rewind(); err != nil {
-		e.Err = after(err, c.failure)
+		e.Err = fault.After(err, c.failure)
 		return e, ReasonBody
 	}
 	if c.ended() != nil {

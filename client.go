@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-cleanhttp"
+
+	"github.com/rebound/rebound/internal/fault"
 )
 
 // NewClient returns a client whose Transport is a [*Transport] with policy p,
@@ -25,21 +27,10 @@ func NewClient(p Policy) *http.Client {
 	return &http.Client{Transport: &Transport{Base: pool, Policy: p}}
 }
 
-// A connectError keeps the status and the hint of a proxy that refused
-// CONNECT, which net/http would drop.
-type connectError struct {
-	status int
-	after  time.Duration
-}
-
-func (e *connectError) Error() string {
-	return "proxy answered CONNECT with " + statusError(e.status).Error()
-}
-
 func checkConnect(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
 	if resp.StatusCode == http.StatusOK {
 		return nil
 	}
 	after, _ := RetryAfter(resp.Header, time.Now())
-	return &connectError{resp.StatusCode, after}
+	return &fault.ConnectError{Status: resp.StatusCode, After: after}
 }

@@ -99,6 +99,39 @@ func TestUploadProgress(t *testing.T) {
 	})
 }
 
+func TestUploadThatSitsInBuffers(t *testing.T) {
+	// The body is taken at once, and the server needs 42s to read it.
+	buffered := func(next step) step {
+		return func(req *http.Request) (*http.Response, error) {
+			_, _ = io.Copy(io.Discard, req.Body)
+			return slowly(42*time.Second, next)(req)
+		}
+	}
+	upload := func(t *testing.T, size int, p rebound.Policy, steps ...step) result {
+		return fetch(newRig(play(steps...), p), request(t.Context(), "POST", mockURL, strings.NewReader(content(size, 1))))
+	}
+	bubble(t, "is allowed for, free of the budget", func(t *testing.T) {
+		busy := buffered(answer(503))
+		upload(t, 1<<20, rebound.Policy{}, busy, busy, busy, buffered(answer(200))).want(t, 200)
+	})
+	bubble(t, "but not by a limit that was set", func(t *testing.T) {
+		wantTimeout(t, upload(t, 1<<20, rebound.Policy{AttemptTimeout: 30 * time.Second}, buffered(answer(200))).err, "AttemptTimeout")
+		wantTimeout(t, upload(t, 1<<20, rebound.Policy{Budget: 40 * time.Second}, buffered(answer(200))).err, "Budget")
+	})
+	bubble(t, "up to 4 MiB", func(t *testing.T) {
+		equal(t, "time", upload(t, 6<<20, rebound.Policy{}, buffered(hang)).took, (30+256)*time.Second)
+	})
+}
+
+func TestEndlessRetriesDoNotSpin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		base := play(slowly(time.Microsecond, answer(503)))
+		p := rebound.Policy{MaxAttempts: rebound.UnlimitedAttempts, Schedule: []time.Duration{0}, Budget: time.Second}
+		fetch(&rebound.Transport{Base: base, Policy: p, DisableThrottle: true}, get(t, mockURL))
+		between(t, "requests in a second", base.sent(), 90, 115)
+	})
+}
+
 func TestStallTimeout(t *testing.T) {
 	bubble(t, "lets steady chunks run past every other limit", func(t *testing.T) {
 		r := newRig(answerWith(200, drip(100, 59*time.Second)), rebound.Policy{Budget: time.Second})

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/rebound/rebound/internal/fault"
 )
 
 // Do calls fn until it succeeds, with the waits, hooks and log of policy p. It
@@ -67,7 +69,7 @@ func try[T any](r *retrier, fn func(context.Context) (T, error)) (T, error) {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return value, timeout // fn's error is only the echo of ours
 	}
-	return value, after(timeout, err)
+	return value, fault.After(timeout, err)
 }
 
 // Permanent marks err as not worth retrying: [Do] returns it at once, without

@@ -13,8 +13,8 @@
 // statuses 429, 502, 503 and 504. Never 400, 401, 403 or 404, nor an error
 // that is not known to be transient, such as a bad certificate.
 //
-// A retry also has to be safe. GET, HEAD, OPTIONS, TRACE, PUT, DELETE, QUERY
-// and any request with an Idempotency-Key always are. Any other, a plain POST
+// A retry also has to be safe. Reads such as GET, PUT, DELETE and any request
+// with an Idempotency-Key always are. Any other, a plain POST
 // above all, is sent again only if it provably never left, or got 429 or 503.
 //
 // # Waiting

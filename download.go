@@ -9,12 +9,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/resume"
 )
 
 // A download is a response body that goes on from a new request when it breaks.
 type download struct {
 	origin  *call
+	link    *http.Request
 	resp    *http.Response // the caller's
 	tracker resume.Tracker
 
@@ -32,7 +34,7 @@ type download struct {
 
 // start puts d in the place of resp's body.
 func (d *download) start(c *call, resp *http.Response) {
-	d.origin, d.resp, d.body = c, resp, resp.Body
+	d.origin, d.link, d.resp, d.body = c, c.req, resp, resp.Body
 	d.tracker.Init(resp)
 	resp.Body = d
 }
@@ -68,18 +70,21 @@ func (d *download) mend(cause error) error {
 	case !open:
 		return http.ErrBodyReadAfterClose
 	case ended != nil:
-		return notEOF(d.origin.withCause(ended))
+		return fault.NotEOF(d.origin.withCause(ended))
 	case d.tracker.Complete() && d.origin.policy.transient(cause):
 		return io.EOF
 	case errors.Is(cause, resume.ErrMismatch) || !d.tracker.CanResume(ranOut(cause, stallField)):
-		return notEOF(cause)
+		return fault.NotEOF(cause)
 	}
 	_ = d.body.Close()
 	err := d.resume(d.attemptsFor(ctx), cause)
 	if _, open := d.context(); !open {
 		return http.ErrBodyReadAfterClose
 	}
-	return notEOF(err)
+	if err != nil && d.origin.policy.MaxAttempts == 1 {
+		err = cause
+	}
+	return fault.NotEOF(err)
 }
 
 // attemptsFor returns the call that pays for mending a break. Attempts and
@@ -102,6 +107,7 @@ func (d *download) attemptsFor(ctx context.Context) *call {
 
 // resume retries, from the break itself, until an answer continues the body.
 func (d *download) resume(c *call, cause error) error {
+	asked := false
 	for a := (&attempt{err: cause}); ; {
 		v := c.judge(a)
 		switch {
@@ -110,11 +116,28 @@ func (d *download) resume(c *call, cause error) error {
 				defer a.discard()
 				return besides(c.giveUp(e, reason), cause)
 			}
-			a = c.send(d.tracker.Request(c.req))
+			a = c.send(d.tracker.Request(d.link))
+		case a.err != nil && a.call != nil && d.tracker.Ranged() && fault.Malformed(a.err):
+			a = &attempt{err: d.tracker.GiveUpRanges(fault.Text(a.err))}
 		case a.err != nil:
 			return besides(a.err, cause)
 		default:
+			if issuer := resume.Issuer(d.link, a.resp.StatusCode); issuer != nil && !asked {
+				asked = true
+				a.discard()
+				hop := new(attempt)
+				if hop.run(c, issuer, time.Now()); hop.resp != nil {
+					hop.discard()
+					if link := resume.Renewed(d.link, issuer, hop.resp); link != nil {
+						d.link = link
+						a = c.send(d.tracker.Request(link))
+						continue
+					}
+				}
+			}
+			began := time.Now()
 			err := d.join(a.resp)
+			c.free += time.Since(began)
 			if err == nil {
 				return nil
 			}
@@ -136,7 +159,7 @@ func (d *download) join(resp *http.Response) error {
 	if closed {
 		return http.ErrBodyReadAfterClose
 	}
-	return d.tracker.Join(resp)
+	return d.tracker.Join(resp, resp.Body)
 }
 
 func (d *download) copyTrailers() {
@@ -176,8 +199,8 @@ func besides(err, cause error) error {
 		return err
 	}
 	if gaveUp, ok := err.(*Error); ok { //nolint:errorlint // only our own is ours to change
-		gaveUp.Err = after(gaveUp.Err, cause)
+		gaveUp.Err = fault.After(gaveUp.Err, cause)
 		return gaveUp
 	}
-	return after(err, cause)
+	return fault.After(err, cause)
 }

@@ -194,19 +194,13 @@ func TestAnswerThatDoesNotContinueEndsTheRead(t *testing.T) {
 		"ETag gone":                 {firstHalf, part(200, 10, "01234xxxxx", io.EOF), "resource changed"},
 		"new date on a range":       {dated, ranged("bytes 5-9/10", "xxxxx", "Last-Modified", lessLong), "resource changed"},
 		"new weak ETag":             {part(200, 10, "01234", errReset, "ETag", `W/"a"`), part(200, 10, "01234xxxxx", io.EOF, "ETag", `W/"b"`), "resource changed"},
-		"offset too early":          {firstHalf, ranged("bytes 4-9/10", "456789", "ETag", `"a"`), "wrong offset"},
-		"offset too late":           {firstHalf, ranged("bytes 6-9/10", "6789", "ETag", `"a"`), "wrong offset"},
-		"length against range":      {firstHalf, ranged("bytes 5-9/10", "0123456789", "ETag", `"a"`), "disagrees"},
-		"body longer than range":    {firstHalf, part(206, -1, "0123456789", io.EOF, "ETag", `"a"`, "Content-Range", "bytes 5-9/10"), "longer"},
 		"new total":                 {firstHalf, ranged("bytes 5-9/11", "56789", "ETag", `"a"`), "length changed"},
-		"range past the end":        {firstHalf, ranged("bytes 5-10/*", "56789x", "ETag", `"a"`), "length changed"},
-		"new encoding on a range":   {firstHalf, ranged("bytes 5-9/10", "xxxxx", "ETag", `"a"`, "Content-Encoding", "br"), "encoding changed"},
 		"new encoding":              {bare, part(200, 10, "01234xxxxx", io.EOF, "Content-Encoding", "br"), "encoding changed"},
 		"new content, same ETag":    {firstHalf, part(200, 10, "x123456789", io.EOF, "ETag", `"a"`), "content changed"},
 		"new content":               {bare, part(200, 10, "0123x56789", io.EOF), "content changed"},
 		"new length":                {bare, part(200, 11, "0123456789x", io.EOF), "length changed"},
 		"shorter than was read":     {part(200, -1, "01234", errReset), part(200, -1, "012", io.EOF), "shorter"},
-		"gone":                      {firstHalf, answer(404), "status 404"},
+		"gone":                      {bare, answer(404), "status 404"},
 		"a range that nobody asked": {bare, ranged("bytes 5-9/10", "xxxxx"), "status 206"},
 	} {
 		bubble(t, name, func(t *testing.T) {
@@ -417,7 +411,8 @@ type behaviour struct {
 }
 
 func TestReadIsAlwaysAPrefixOfTheFirstVersion(t *testing.T) {
-	quirks := []string{"none", "no ranges", "no If-Range", "short range", "wrong offset", "chunked", "503", "refused", "stall"}
+	quirks := []string{"none", "no ranges", "no If-Range", "short range", "wrong offset", "chunked", "503", "refused", "stall",
+		"refuses ranges", "range under 200", "unmarked range"}
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(1, 5000).Draw(t, "size")
 		tag := rapid.SampledFrom([]string{`"%d"`, `W/"%d"`, ""}).Draw(t, "etag")
@@ -440,7 +435,7 @@ func TestReadIsAlwaysAPrefixOfTheFirstVersion(t *testing.T) {
 		var steps []step
 		honest := true
 		for _, b := range append(plan, behaviour{Quirk: "none", Cut: size}) {
-			honest = honest && !b.Changed && b.Quirk != "wrong offset" && b.Quirk != "chunked"
+			honest = honest && !b.Changed && b.Quirk != "chunked"
 			steps = append(steps, b.step(versions, tag))
 		}
 		rapid.SyncTest(t, func(t *rapid.T) {
@@ -475,6 +470,8 @@ func (b behaviour) step(versions [2]string, tag string) step {
 			return answer(503)(req)
 		case b.Quirk == "refused":
 			return nil, errRefused
+		case b.Quirk == "refuses ranges" && asked:
+			return answer(400)(req)
 		case b.Quirk == "stall":
 			end = errStall
 		case b.Quirk == "no ranges":
@@ -498,8 +495,14 @@ func (b behaviour) step(versions [2]string, tag string) step {
 		if b.Cut >= len(text) {
 			end = io.EOF
 		}
-		if b.Quirk == "chunked" {
+		if b.Quirk == "chunked" || b.Quirk == "unmarked range" && w.Code == http.StatusPartialContent {
 			length = -1
+		}
+		if b.Quirk == "range under 200" || b.Quirk == "unmarked range" {
+			w.Code = http.StatusOK
+		}
+		if b.Quirk == "unmarked range" {
+			w.Header().Del("Content-Range")
 		}
 		resp, err := part(w.Code, length, text[:min(b.Cut, len(text))], end)(req)
 		resp.Header = w.Header()

@@ -2,12 +2,10 @@ package rebound
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"strings"
 	"time"
+
+	"github.com/rebound/rebound/internal/fault"
 )
 
 // A Reason says why a failure that might have passed was not tried again.
@@ -66,14 +64,14 @@ func (e *Error) Error() string {
 		noun = "attempt"
 	}
 	return fmt.Sprintf("rebound: gave up after %d %s in %v: %s (%s)",
-		e.Attempts, noun, e.Elapsed.Round(time.Millisecond), safeText(e.Err), e.Reason.advice())
+		e.Attempts, noun, e.Elapsed.Round(time.Millisecond), fault.Text(e.Err), e.Reason.advice())
 }
 
 // Unwrap returns the last failure.
 func (e *Error) Unwrap() error { return e.Err }
 
 // Timeout reports whether the last failure was a timeout.
-func (e *Error) Timeout() bool { return timedOut(e.Err) }
+func (e *Error) Timeout() bool { return fault.TimedOut(e.Err) }
 
 // Temporary reports false: code that retries temporary errors would multiply
 // the attempts already made, or repeat an unsafe write.
@@ -102,68 +100,9 @@ func (timeoutError) Is(target error) bool { return target == context.DeadlineExc
 // ranOut reports whether err is the named clock running out. It does not
 // unwrap: a wrapped one is the clock of some other call.
 func ranOut(err error, field string) bool {
-	if s, ok := err.(*sequel); ok { //nolint:errorlint // see above
-		err = s.err
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // see above
+		err = joined.Unwrap()[0]
 	}
 	t, ok := err.(timeoutError) //nolint:errorlint // see above
 	return ok && t.field == field
-}
-
-// A statusError stands for a response that cannot be returned.
-type statusError int
-
-func (e statusError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("status %d %s", int(e), http.StatusText(int(e))))
-}
-
-// A sequel is an error together with the failure that came before it.
-type sequel struct{ err, before error }
-
-func after(err, before error) error {
-	if before == nil {
-		return err
-	}
-	return &sequel{err, before}
-}
-
-func (s *sequel) Error() string { return safeText(s.err) + ", after: " + safeText(s.before) }
-
-func (s *sequel) Timeout() bool { return timedOut(s.err) }
-
-// Unwrap leaves out a failure that would make a timeout look like a
-// cancellation, or a cancellation like a timeout.
-func (s *sequel) Unwrap() []error {
-	if errors.Is(s.before, context.Canceled) || errors.Is(s.err, context.Canceled) && timedOut(s.before) {
-		return []error{s.err}
-	}
-	return []error{s.err, s.before}
-}
-
-// A causedError is a context's error with its cause. It has a Timeout method,
-// which fmt.Errorf's result would lack and url.Error does not unwrap to find.
-type causedError struct{ err, cause error }
-
-func (e causedError) Error() string   { return e.err.Error() + ": " + e.cause.Error() }
-func (e causedError) Timeout() bool   { return timedOut(e.err) }
-func (e causedError) Unwrap() []error { return []error{e.err, e.cause} }
-
-// notEOF keeps a failure from passing for the end of a body, as it would if an
-// attempt's connection was closed on it.
-func notEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return truncatedError{err}
-	}
-	return err
-}
-
-// A truncatedError matches all that err does, with io.ErrUnexpectedEOF in the
-// place of io.EOF.
-type truncatedError struct{ err error }
-
-func (e truncatedError) Error() string      { return e.err.Error() }
-func (e truncatedError) Timeout() bool      { return timedOut(e.err) }
-func (e truncatedError) As(target any) bool { return errors.As(e.err, target) }
-
-func (e truncatedError) Is(target error) bool {
-	return target == io.ErrUnexpectedEOF || target != io.EOF && errors.Is(e.err, target)
 }

@@ -8,6 +8,8 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/rebound/rebound/internal/fault"
 )
 
 // An Event describes a finished attempt to a [Policy]'s hooks.
@@ -38,7 +40,7 @@ func (e Event) LogValue() slog.Value {
 		attrs = append(attrs, slog.Int("status", e.Response.StatusCode))
 	}
 	if e.Err != nil {
-		attrs = append(attrs, slog.String("error", safeText(e.Err)))
+		attrs = append(attrs, slog.String("error", fault.Text(e.Err)))
 	}
 	attrs = append(attrs, slog.Int("attempt", e.Attempt))
 	if e.Wait != 0 {

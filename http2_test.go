@@ -39,6 +39,11 @@ func words(values ...uint32) (b []byte) {
 
 // h2Server lets fault deal with the first request, and answers later ones 200.
 func h2Server(t *testing.T, fault func(c h2Conn, stream uint32)) string {
+	return h2Faults(t, 1, fault)
+}
+
+// h2Faults lets fault deal with the first n requests.
+func h2Faults(t *testing.T, n int32, fault func(c h2Conn, stream uint32)) string {
 	var requests atomic.Int32
 	return "http://" + rawServer(t, func(_ int, conn net.Conn) {
 		c := h2Conn{conn}
@@ -51,7 +56,7 @@ func h2Server(t *testing.T, fault func(c h2Conn, stream uint32)) string {
 			_, _ = io.CopyN(io.Discard, c, int64(binary.BigEndian.Uint32(head)>>8))
 			switch stream := binary.BigEndian.Uint32(head[5:]); {
 			case head[3] != frameHeaders:
-			case requests.Add(1) == 1:
+			case requests.Add(1) <= n:
 				fault(c, stream)
 			default:
 				const endStreamAndHeaders, status200 = 0x5, 0x88
@@ -72,6 +77,9 @@ func reset(code uint32) func(h2Conn, uint32) {
 	return func(c h2Conn, stream uint32) { c.write(frameReset, 0, stream, words(code)) }
 }
 
+// goAway ends the connection gracefully, and leaves out every stream.
+func goAway(c h2Conn, _ uint32) { c.write(frameGoAway, 0, 0, words(0, 0)) }
+
 func TestHTTP2FaultsAreRetried(t *testing.T) {
 	for want, fault := range map[string]func(h2Conn, uint32){
 		"server sent GOAWAY": func(c h2Conn, stream uint32) {
@@ -79,7 +87,8 @@ func TestHTTP2FaultsAreRetried(t *testing.T) {
 			_ = c.Conn.(*net.TCPConn).CloseWrite()
 		},
 		"received GOAWAY from server": func(c h2Conn, _ uint32) { c.write(frameGoAway, 0, 0, words(0, 2)) },
-		"cannot retry err":            func(c h2Conn, _ uint32) { c.write(frameGoAway, 0, 0, words(0, 0)) },
+		"cannot retry err":            goAway,
+		"connection error":            func(c h2Conn, _ uint32) { c.write(frameReset, 0, 0, words(0)) },
 		"INTERNAL_ERROR":              reset(0x2),
 		"REFUSED_STREAM":              reset(0x7),
 		"CANCEL":                      reset(0x8),
@@ -125,7 +134,7 @@ func TestHTTP2PermanentFaultsAreNot(t *testing.T) {
 func TestHTTP2ConnectionClosedBeforeUseIsRetried(t *testing.T) {
 	firstClosed, closed := context.WithTimeout(t.Context(), 10*time.Second)
 	defer closed()
-	url := h2Server(t, reset(0x2))
+	url := h2Faults(t, 0, nil)
 	var dials atomic.Int32
 	base := h2Pool(t)
 	base.DialContext = func(_ context.Context, network, addr string) (net.Conn, error) {
@@ -137,7 +146,7 @@ func TestHTTP2ConnectionClosedBeforeUseIsRetried(t *testing.T) {
 	}
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { <-firstClosed.Done() }})
 	r := newRig(base, quick())
-	fetch(r, request(ctx, "GET", url, nil)).want(t, 200)
+	fetch(r, request(ctx, "POST", url, nil)).want(t, 200)
 	wantText(t, r.retries[0].Err, "could not be established")
 }
 

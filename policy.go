@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/internal/span"
 )
 
 // NoLimit turns off a timeout, the budget or the cap on delays.
@@ -63,7 +64,9 @@ type Policy struct {
 	Jitter Jitter
 
 	// AttemptTimeout bounds one attempt, up to its response headers. It starts
-	// again whenever an upload progresses. Zero means 30s, and none in [Do].
+	// again whenever an upload progresses. Zero means 30s, plus a second for
+	// each 16 KiB of the upload (up to 256s), which may still sit in buffers.
+	// In [Do], zero means none.
 	AttemptTimeout time.Duration
 
 	// StallTimeout bounds one blocked Read of a response body; the time
@@ -208,9 +211,9 @@ func (p *Policy) budget() time.Duration {
 	if p.Budget != 0 {
 		return p.Budget
 	}
-	need := scale(p.attemptTimeout(), 2)
+	need := span.Scale(p.attemptTimeout(), 2)
 	if b := p.backoff(); b.attempts != UnlimitedAttempts {
-		need = add(need, b.longest())
+		need = span.Add(need, b.longest())
 	}
 	return max(defaultBudget, need)
 }

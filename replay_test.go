@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -285,7 +286,7 @@ var faults = rapid.Custom(func(t *rapid.T) fault {
 	return fault{
 		rapid.IntRange(0, 100<<10).Draw(t, "read"),
 		time.Duration(rapid.IntRange(0, 40).Draw(t, "seconds")) * time.Second,
-		rapid.SampledFrom([]string{"refused", "reset", "429", "502", "503", "504", "404", "200"}).Draw(t, "outcome"),
+		rapid.SampledFrom([]string{"refused", "reset", "reset without GotConn", "429", "502", "503", "504", "404", "200"}).Draw(t, "outcome"),
 		rapid.Bool().Draw(t, "lingers"),
 	}
 })
@@ -325,6 +326,12 @@ func TestAnySequenceOfFaults(t *testing.T) {
 				}
 				if f.Outcome == "refused" {
 					return traced(false, slowly(f.Takes, fail(errRefused)))(req)
+				}
+				if f.Outcome == "reset without GotConn" {
+					httptrace.ContextClientTrace(req.Context()).GetConn("")
+					_, _ = req.Body.Read(make([]byte, 1))
+					mayHaveRun = true
+					return nil, errReset
 				}
 				var seen bytes.Buffer
 				receive := func(n int) {

@@ -4,6 +4,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/rebound/rebound/internal/span"
 )
 
 // Read reads the attempt's response body, under the stall timeout.
@@ -29,7 +31,7 @@ func (a *attempt) read(p []byte, within time.Duration, late timeoutError) (int, 
 		return 0, a.readErr
 	}
 	now := a.clock.now()
-	a.clock.arm(now, deadline{add(now, within), late})
+	a.clock.arm(now, deadline{span.Add(now, within), late})
 	n, err := a.body.Read(p)
 	timeout := a.clock.disarm()
 	switch {

@@ -8,6 +8,8 @@ import (
 
 	"go.uber.org/zap/zapcore"
 
+	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/span"
 	"github.com/rebound/rebound/internal/throttle"
 )
 
@@ -46,7 +48,7 @@ func (r *retrier) event(resp *http.Response, err error) Event {
 // plan decides on the failure in e, and sets e.Wait if there is to be a retry.
 func (r *retrier) plan(e *Event, v Verdict, replayable bool) Reason {
 	if ranOut(e.Err, budgetField) {
-		e.Err = after(e.Err, r.failure)
+		e.Err = fault.After(e.Err, r.failure)
 		return ReasonBudget
 	}
 	ended := r.ended()
@@ -66,13 +68,19 @@ func (r *retrier) plan(e *Event, v Verdict, replayable bool) Reason {
 	}
 
 	lo, hi := b.window(r.attempts)
+	if r.attempts > 10 {
+		lo, hi = max(lo, minTokenSleep), max(hi, minTokenSleep)
+	}
+	if r.req != nil && r.policy.Budget == 0 && v.After > 65*time.Minute && (b.attempts == UnlimitedAttempts || v.After > b.longest()) {
+		return ReasonBudget
+	}
 	hint := max(v.After, lo) - lo // a server's hint moves the whole window up
 	left, limit := r.timeLeft()
 	if lo+hint >= left {
 		return limit
 	}
-	e.Wait = draw(lo+hint, min(add(hi, hint), left-1))
-	r.waited = add(r.waited, e.Wait-hint)
+	e.Wait = span.Draw(lo+hint, min(span.Add(hi, hint), left-1))
+	r.waited = span.Add(r.waited, e.Wait-hint)
 	return ""
 }
 
@@ -102,7 +110,7 @@ func (r *retrier) awaitToken(limited bool) Reason {
 		if granted {
 			return ""
 		}
-		d := min(max(draw(lo, hi), minTokenSleep), claim.Allowance-r.waited)
+		d := min(max(span.Draw(lo, hi), minTokenSleep), claim.Allowance-r.waited)
 		if left, _ := r.timeLeft(); d <= 0 || d >= left {
 			return ReasonThrottled
 		}
@@ -139,7 +147,7 @@ func (r *retrier) sleep(d time.Duration) Reason {
 func (r *retrier) giveUp(e Event, reason Reason) error {
 	e.Wait, e.Elapsed, e.Reason = 0, time.Since(r.start), reason
 	if ended := r.ended(); ended != nil {
-		e.Response, e.Err, e.Reason = nil, after(r.withCause(ended), r.failure), ReasonDeadline
+		e.Response, e.Err, e.Reason = nil, fault.After(r.withCause(ended), r.failure), ReasonDeadline
 		if errors.Is(ended, context.Canceled) {
 			return e.Err
 		}
@@ -159,7 +167,7 @@ func (e *Event) failure() error {
 	case e.Err != nil:
 		return e.Err
 	case e.Response != nil:
-		return statusError(e.Response.StatusCode)
+		return fault.Status(e.Response.StatusCode)
 	}
 	return errRejected
 }
@@ -172,7 +180,7 @@ func (r *retrier) budget() time.Duration {
 }
 
 func (r *retrier) budgetLeft() time.Duration {
-	return add(r.budget(), r.free) - time.Since(r.start)
+	return span.Add(r.budget(), r.free) - time.Since(r.start)
 }
 
 // timeLeft returns the time to the budget's end or the caller's deadline,
@@ -222,7 +230,7 @@ func (r *retrier) withCause(ended error) error {
 		}
 	}
 	if cause := context.Cause(r.ctx); cause != nil && cause != ended { //nolint:errorlint // identity is meant
-		return causedError{ended, cause}
+		return fault.WithCause(ended, cause)
 	}
 	return ended
 }

@@ -2,8 +2,10 @@ package rebound_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rebound/rebound"
@@ -49,6 +51,28 @@ var hintCases = []struct {
 	{rebound.NoLimit, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", strings.Repeat("9", 30)}},
 	{noHint, []string{"X-RateLimit-Remaining", "4999", "X-RateLimit-Reset", "3600"}},
 	{noHint, []string{"X-RateLimit-Reset", "3600"}},
+	{40 * time.Second, []string{"Retry-After", "Tue, 14 Nov 2023 22:14:00 UTC"}},
+	{40 * time.Second, []string{"Retry-After", "tue, 14 nov 2023 23:14:00 +0100"}},
+	{40 * time.Second, []string{"Retry-After", "Tue, 14 Nov 2023 14:14:00 PST"}},
+	{40 * time.Second, []string{"Retry-After", "14 Nov 2023 22:14:00 GMT+00:00"}},
+	{40 * time.Second, []string{"Retry-After", "Tue Nov 14 22:14:00 UTC 2023"}},
+	{40 * time.Second, []string{"Retry-After", "2023-11-14T22:14:00.000Z"}},
+	{40 * time.Second, []string{"Retry-After", "2023-11-14 22:14:00 +0000 UTC"}},
+	{5 * time.Second, []string{"Retry-After", "Mon, 1 Jan 2001 00:00:05 GMT", "Date", "Mon, 1 Jan 2001 00:00:00 UTC"}},
+	{noHint, []string{"Retry-After", "Tue, 14 Nov 2023 23:14:00 CET"}},
+	{5 * time.Second, []string{"Retry-After", "1700000005"}},
+	{5 * time.Second, []string{"Retry-After", "1700000005000"}},
+	{0, []string{"Retry-After", "1699999990"}},
+	{999999999 * time.Second, []string{"Retry-After", "999999999"}},
+	{2 * time.Minute, []string{"Retry-After", "120", "Date", "Thu, 01 Jan 1970 00:01:00 GMT"}},
+	{6 * time.Minute, []string{"x-ratelimit-remaining-tokens", "0", "x-ratelimit-reset-tokens", "6m0s", "x-ratelimit-remaining-requests", "9", "x-ratelimit-reset-requests", "1h"}},
+	{20 * time.Millisecond, []string{"x-ratelimit-remaining-requests", "0", "x-ratelimit-reset-requests", "20ms"}},
+	{40 * time.Second, []string{"anthropic-ratelimit-input-tokens-remaining", "0", "anthropic-ratelimit-input-tokens-reset", "2023-11-14T22:14:00Z"}},
+	{40 * time.Second, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "2023-11-14T23:14:00+01:00"}},
+	{40 * time.Second, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "Tue, 14 Nov 2023 22:14:00 GMT"}},
+	{2 * time.Second, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "1700000060", "X-RateLimit-Reset-After", "2"}},
+	{time.Minute, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "946684860", "Date", "Sat, 01 Jan 2000 00:00:00 GMT"}},
+	{999999999 * time.Second, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "999999999", "Date", "Sat, 01 Jan 2000 00:00:00 GMT"}},
 }
 
 func TestRetryAfter(t *testing.T) {
@@ -70,7 +94,9 @@ func FuzzRetryAfter(f *testing.F) {
 		if d < 0 || !ok && d != 0 {
 			t.Fatalf("got %v, %v", d, ok)
 		}
-		if later, laterOK := rebound.RetryAfter(h, hintNow.Add(time.Hour)); later > d || laterOK != ok {
+		// A Unix time of just under a year ago turns into a count of seconds.
+		const decades = 20 * 365 * 24 * time.Hour
+		if later, laterOK := rebound.RetryAfter(h, hintNow.Add(time.Hour)); later > d && later < decades || laterOK != ok {
 			t.Fatalf("got %v, %v, but an hour later %v, %v", d, ok, later, laterOK)
 		}
 	})
@@ -105,4 +131,32 @@ func TestHintPastTheBudgetGivesUpAtOnce(t *testing.T) {
 			r.wantGiveUp(t, rebound.ReasonBudget)
 		})
 	}
+}
+
+func TestOnlyTheStartOfAHeaderIsRead(t *testing.T) {
+	for _, name := range []string{"Retry-After", "Retry-After-Ms", "RateLimit", "RateLimit-Policy", "X-RateLimit-Remaining", "X-RateLimit-Reset", "Date"} {
+		for _, lines := range [][]string{{strings.Repeat("x,", 9<<19)}, slices.Repeat([]string{""}, 1<<20)} {
+			h := header("RateLimit", `"a";r=1;t=1`, "X-RateLimit-Remaining", "1", "X-RateLimit-Reset", "1")
+			h[http.CanonicalHeaderKey(name)] = lines
+			between(t, "allocations for "+name, testing.AllocsPerRun(1, func() { rebound.RetryAfter(h, hintNow) }), 0, 10_000)
+		}
+	}
+}
+
+func TestVeryLongHintNeedsAPolicyThatAllowsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		waits := func(p rebound.Policy, hint string) bool {
+			return retried(p, get(t, mockURL), answer(503, "Retry-After", hint))
+		}
+		untimed := rebound.Policy{AttemptTimeout: rebound.NoLimit}
+		equal(t, "an hour", waits(untimed, "3600"), true)
+		equal(t, "a year", waits(untimed, "31536000"), false)
+		untimed.MaxAttempts = rebound.UnlimitedAttempts
+		equal(t, "a year, with unlimited attempts", waits(untimed, "31536000"), false)
+		equal(t, "a year, with a Budget", waits(rebound.Policy{Budget: rebound.NoLimit}, "31536000"), true)
+		equal(t, "a day, with a schedule", waits(rebound.WebhookPolicy(), "86400"), true)
+
+		n, _ := rebound.Do(t.Context(), rebound.Policy{Classify: func(_ rebound.Event, v *rebound.Verdict) { v.After = 24 * time.Hour }}, failing(errFlaky))
+		equal(t, "Do's attempts", n, 5)
+	})
 }

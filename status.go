@@ -1,12 +1,16 @@
 package rebound
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/internal/wire"
 )
 
 // A Verdict is the judgement on one attempt, which [Policy.Classify] may edit.
@@ -50,4 +54,16 @@ func invitesRetry(h http.Header) bool {
 // idempotent reports whether req can be sent again even if it was applied.
 func (p *Policy) idempotent(req *http.Request) bool {
 	return p.AssumeIdempotent || safety.Idempotent(req.Method, req.Header)
+}
+
+// transient reports whether err is known to be a passing fault.
+func (p *Policy) transient(err error) bool {
+	if final(err) {
+		return false
+	}
+	if refused, ok := fault.ConnectStatus(err); ok {
+		return p.retriesStatus(refused.Status)
+	}
+	// HTTP/2 can close the body along with one connection, and read it for the next.
+	return fault.Passing(err) || errors.Is(err, replay.ErrStopped) || errors.Is(err, wire.ErrLooping)
 }

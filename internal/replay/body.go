@@ -30,7 +30,7 @@ const (
 var errShortened = errors.New("the request body is shorter than it was on an earlier attempt")
 
 // An Observer is told whenever the transport has read more of the body.
-type Observer interface{ Progress() }
+type Observer interface{ Progress(sent int64) }
 
 // A Body is one request's body across its attempts. Its methods are called by
 // one goroutine: Init, Attach, then Hold, Rewind and Attach for each retry,
@@ -100,6 +100,12 @@ func (b *Body) Attach(req *http.Request, o Observer) *Reader {
 		}
 	}
 	return r
+}
+
+// Unread returns how much is left of a body that was attached unwrapped.
+func Unread(rc io.ReadCloser) int64 {
+	n, _ := inMemory(rc)
+	return n
 }
 
 // Failed reports whether reading the body returned an error of its own.

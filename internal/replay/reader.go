@@ -39,7 +39,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 	n, err := r.src.readAt(r.ctx, p, r.pos)
 	r.pos, r.err = r.pos+int64(n), err
 	if n > 0 {
-		r.observer.Progress()
+		r.observer.Progress(r.pos)
 	}
 	if err == io.EOF {
 		r.finished.Store(true)

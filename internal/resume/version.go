@@ -15,12 +15,14 @@ type version struct {
 	etag, modified, date string
 	encoding             string
 	decoded              bool // net/http decompresses the body
+	partial              bool // it has a Content-Range, whatever its status
 }
 
 func (v *version) read(resp *http.Response) {
 	h := resp.Header
 	v.status, v.length, v.decoded = resp.StatusCode, -1, resp.Uncompressed
 	v.etag, v.encoding = first(h["Etag"]), strings.Join(h["Content-Encoding"], ",")
+	v.partial = len(h["Content-Range"]) > 0
 	if v.modified = first(h["Last-Modified"]); v.modified != "" {
 		v.date = first(h["Date"])
 	}

@@ -35,6 +35,17 @@ func Keyed(h http.Header) bool {
 	return false
 }
 
+// Conditional reports whether req has a precondition: If-Match and its kin, or
+// a vendor's, such as x-goog-if-generation-match or ?ifGenerationMatch=0.
+func Conditional(req *http.Request) bool {
+	for name := range req.Header {
+		if strings.Contains("-"+strings.ToLower(name)+"-", "-if-") {
+			return true
+		}
+	}
+	return strings.Contains("&"+req.URL.RawQuery, "&if")
+}
+
 // NotHandled reports the statuses by which a server says that it did no work.
 // 408 is not one: timeout middleware sends it while the handler runs on.
 func NotHandled(status int) bool {

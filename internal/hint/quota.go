@@ -1,0 +1,129 @@
+package hint
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// maxPairs bounds how many -Remaining headers of one answer are read.
+const maxPairs = 16
+
+// A Quota is one of a server's rate limits, as an answer reports it.
+type Quota struct {
+	Remaining float64
+	Reset     time.Duration // from now
+	Requests  bool          // it counts requests, and not tokens or bytes
+}
+
+// Spent returns the time until every spent quota has been reset.
+func Spent(quotas []Quota) (wait time.Duration, found bool) {
+	for _, q := range quotas {
+		if q.Remaining == 0 {
+			wait, found = max(wait, q.Reset), true
+		}
+	}
+	return wait, found
+}
+
+// Quotas returns the rate limits of which h gives both the rest and the reset.
+func Quotas(h http.Header, now time.Time) []Quota {
+	written := append(structured(h), paired(h)...)
+	if len(written) == 0 {
+		return nil
+	}
+	now = serverTime(h, now)
+	var quotas []Quota
+	for _, w := range written {
+		remaining, known := number(w.remaining)
+		if reset, ok := untilReset(w.reset, now); ok && known {
+			quotas = append(quotas, Quota{remaining, reset, w.requests})
+		}
+	}
+	return quotas
+}
+
+// A writtenQuota is a Quota in the server's words.
+type writtenQuota struct {
+	remaining, reset string
+	requests         bool
+}
+
+// paired reads each rate limit's Remaining header, and the one that has Reset
+// in that word's place: X-RateLimit-Remaining, x-ratelimit-remaining-tokens,
+// anthropic-ratelimit-requests-remaining and the like.
+func paired(h http.Header) []writtenQuota {
+	const maxName = 100
+	var quotas []writtenQuota
+	pairs := 0
+	for name := range h {
+		if len(name) > maxName || !strings.Contains(name, "-Remaining") {
+			continue
+		}
+		_, unit, ok := strings.Cut(strings.Replace(name, "Rate-Limit", "Ratelimit", 1), "Ratelimit")
+		if !ok {
+			continue
+		}
+		requests := unit == "-Remaining" || strings.Contains(unit, "Request")
+		resetName := strings.Replace(name, "-Remaining", "-Reset", 1)
+		remaining, resets := items(h, name), items(h, resetName+"-After") // which no clock can skew
+		if resets == nil {
+			resets = slices.DeleteFunc(items(h, resetName), weekday)
+		}
+		// A server with several limits lists them in the same order in both.
+		for i := range min(len(remaining), len(resets)) {
+			quotas = append(quotas, writtenQuota{remaining[i], resets[i], requests})
+		}
+		if pairs++; pairs == maxPairs {
+			break
+		}
+	}
+	return quotas
+}
+
+func weekday(item string) bool {
+	_, err := time.Parse("Mon", item)
+	return err == nil
+}
+
+// member matches one member of a structured list, whose strings may hold commas.
+var member = regexp.MustCompile(`\s*("(?:[^"\\]|\\.)*")?((?:"(?:[^"\\]|\\.)*"|[^,"])+)`)
+
+// structured reads the RateLimit header in both of its drafted forms:
+// `"burst";r=0;t=5, "day";r=9;t=600` and `limit=10, remaining=0, reset=5`.
+func structured(h http.Header) []writtenQuota {
+	text := start(h, "Ratelimit")
+	if text == "" {
+		return nil
+	}
+	var quotas []writtenQuota
+	dictionary := writtenQuota{requests: true}
+	for _, m := range member.FindAllStringSubmatch(text, -1) {
+		name, params := m[1], m[2]
+		quotas = append(quotas, writtenQuota{param(params, "r"), param(params, "t"), countsRequests(h, name)})
+		dictionary.remaining += param(params, "remaining")
+		dictionary.reset += param(params, "reset")
+	}
+	return append(quotas, dictionary)
+}
+
+// countsRequests looks up the unit of a named quota in RateLimit-Policy.
+func countsRequests(h http.Header, name string) bool {
+	for _, policy := range items(h, "Ratelimit-Policy") {
+		if unit := param(policy, "qu"); unit != "" && name != "" && strings.HasPrefix(policy, name) {
+			return unit == `"requests"`
+		}
+	}
+	return true
+}
+
+func param(params, key string) string {
+	for p := range strings.SplitSeq(params, ";") {
+		if k, value, _ := strings.Cut(strings.TrimSpace(p), "="); k == key {
+			return value
+		}
+	}
+	return ""
+}
