@@ -26,7 +26,7 @@ const usage = `Usage:
 
 Environment:
   WEBHOOK_DB       a SQLite file (default webhook.db) or a postgres:// URL
-  WEBHOOK_SECRET   the key that work signs with: whsec_ and then base64
+  WEBHOOK_SECRET   the key that work signs with: whsec_, then 24 or more bytes in base64
 `
 
 var errUsage = errors.New("unknown command, or wrong number of arguments")

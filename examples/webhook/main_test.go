@@ -169,6 +169,7 @@ func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
 		{shell{stdin: "{}"}, []string{"send", url + "?a=b c"}, 1, "malformed"},
 		{shell{env: []string{"WEBHOOK_SECRET="}}, []string{"work"}, 1, "WEBHOOK_SECRET"},
 		{shell{env: []string{"WEBHOOK_SECRET=hunter2!"}}, []string{"work"}, 1, "WEBHOOK_SECRET"},
+		{shell{env: []string{"WEBHOOK_SECRET=whsec_hunter2A"}}, []string{"work"}, 1, "at least 24 bytes, and has 6"},
 		{shell{db: "mysql://u:hunter2@127.0.0.1/db"}, []string{"dead"}, 1, "WEBHOOK_DB"},
 		{shell{db: "host=127.0.0.1 password=hunter2"}, []string{"dead"}, 1, "WEBHOOK_DB"},
 		{shell{db: "postgres://u:hunter2@127.0.0.1:port/db"}, []string{"dead"}, 1, "WEBHOOK_DB"},

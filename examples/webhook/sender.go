@@ -32,9 +32,9 @@ type transientError struct {
 }
 
 func newSender(secret string, policy rebound.Policy) (*sender, error) {
-	signer, err := standardwebhooks.NewWebhook(secret)
+	signer, err := newSigner(secret)
 	if err != nil {
-		return nil, fmt.Errorf("set WEBHOOK_SECRET to whsec_ and then a key in base64: %w", err)
+		return nil, err
 	}
 	// An invalid policy fails every request, and would make them all dead letters.
 	if err := policy.Validate(); err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +31,7 @@ func outcome(err error) string {
 func TestEachStatusGetsOneRequestAndAVerdict(t *testing.T) {
 	for want, statuses := range map[string][]int{
 		"delivered": {200, 202, 204},
-		"transient": {408, 429, 500, 502, 503, 504},
+		"transient": {408, 409, 421, 423, 424, 425, 429, 500, 502, 503, 504, 507, 520, 521, 522, 523, 524, 525, 526, 527, 528, 529, 530, 599},
 		"permanent": {301, 302, 307, 400, 401, 403, 404, 410, 422, 501},
 	} {
 		for _, status := range statuses {
@@ -114,6 +115,17 @@ func TestInvalidPolicyIsRefusedBeforeAnyTry(t *testing.T) {
 	policy.Budget = 30
 	if _, err := newSender(testSecret, policy); err == nil || !strings.Contains(err.Error(), "Budget") {
 		t.Errorf("got %v, want an error that names Budget", err)
+	}
+}
+
+func TestKeyNeeds24Bytes(t *testing.T) {
+	for size, want := range map[int]bool{0: false, 1: false, 23: false, 24: true, 64: true, 65: true} {
+		for _, prefix := range []string{"whsec_", ""} {
+			_, err := newSender(prefix+base64.StdEncoding.EncodeToString(make([]byte, size)), realPace().policy)
+			if accepted := err == nil; accepted != want {
+				t.Errorf("%d bytes after %q: got error %v, want accepted to be %t", size, prefix, err, want)
+			}
+		}
 	}
 }
 

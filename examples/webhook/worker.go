@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"time"
 
@@ -26,7 +27,20 @@ type pace struct {
 func realPace() pace {
 	policy := rebound.WebhookPolicy()
 	policy.Budget = 30 * time.Second
+	policy.ExtraStatuses = append(policy.ExtraStatuses, passingStatuses()...)
 	return pace{policy: policy, poll: time.Second}
+}
+
+// passingStatuses are those by which a receiver, or a CDN in front of it, can
+// mean "not now". A try too many costs less than a dead letter too soon.
+func passingStatuses() []int {
+	statuses := []int{http.StatusConflict, http.StatusMisdirectedRequest, http.StatusLocked, http.StatusFailedDependency, http.StatusTooEarly}
+	for status := 500; status < 600; status++ {
+		if status != http.StatusNotImplemented {
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses
 }
 
 // A worker decides what becomes of a delivery after each try.
