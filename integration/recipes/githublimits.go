@@ -10,7 +10,7 @@ import (
 	"github.com/rebound/rebound"
 )
 
-// WaitOutLimits repeats call while GitHub's rate limits refuse it.
+// WaitOutLimits repeats call, which uses a client from NewGitHub, while a rate limit refuses it.
 func WaitOutLimits[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
 	p := rebound.Policy{MaxAttempts: 3, Budget: 15 * time.Minute}
 	p.Classify = func(e rebound.Event, v *rebound.Verdict) {
@@ -19,12 +19,10 @@ func WaitOutLimits[T any](ctx context.Context, call func(context.Context) (T, er
 		switch {
 		case errors.As(e.Err, &primary):
 			v.After = time.Until(primary.Rate.Reset.Time)
-		case !errors.As(e.Err, &secondary):
-			v.Retry = false // the transport has retried all that is safe to
-		case secondary.RetryAfter != nil:
-			v.After = *secondary.RetryAfter
+		case errors.As(e.Err, &secondary):
+			v.After = secondary.GetRetryAfter() << (e.Attempt - 1) // GitHub asks for longer each time
 		default:
-			v.After = time.Minute
+			v.Retry = false // the transport has retried all that is safe to
 		}
 	}
 	return rebound.Do(ctx, p, call)

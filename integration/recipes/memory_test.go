@@ -10,11 +10,22 @@ import (
 	"github.com/rebound/rebound"
 )
 
-// inMemory makes rt, a rebound Transport, answer from h without a socket, so
-// that minutes can pass in a synctest bubble. The headers take think, and the
-// body then takes stall.
+// inMemory puts a memoryPool in place of the pool under rt, a rebound Transport.
 func inMemory(rt http.RoundTripper, h http.Handler, think, stall time.Duration) {
-	rt.(*rebound.Transport).Base = roundTripFunc(func(req *http.Request) (*http.Response, error) {
+	retries, pool := rt.(*rebound.Transport), memoryPool(h, think, stall)
+	switch retries.Base.(type) {
+	case minuteHint:
+		pool = minuteHint{pool}
+	case wholeAnswers:
+		pool = wholeAnswers{pool}
+	}
+	retries.Base = pool
+}
+
+// memoryPool answers from h without a socket, so that minutes can pass in a
+// synctest bubble. The headers take think, and the body then takes stall.
+func memoryPool(h http.Handler, think, stall time.Duration) http.RoundTripper {
+	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		if req.Body == nil {
 			req.Body = http.NoBody
@@ -26,6 +37,7 @@ func inMemory(rt http.RoundTripper, h http.Handler, think, stall time.Duration) 
 			return nil, err
 		}
 		resp := w.Result()
+		resp.Request = req
 		resp.Body = io.NopCloser(io.MultiReader(pause{req.Context(), stall}, resp.Body))
 		return resp, nil
 	})

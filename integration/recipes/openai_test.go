@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -101,10 +102,43 @@ func TestOpenAICutStream(t *testing.T) {
 
 func TestOpenAIAssumeIdempotent(t *testing.T) {
 	p := quick()
-	p.AssumeIdempotent, p.ExtraStatuses = true, []int{http.StatusInternalServerError}
+	p.AssumeIdempotent = true
 	s, url := serve(t, hangUp, reply(http.StatusInternalServerError, "{}"), chatAnswer)
 	text, err := complete(bounded(t), chatAt(url, OpenAIOptions(p)))
 	must(t, err)
 	equal(t, "answer", text, goodAnswer)
 	s.requests(t, 3)
+}
+
+func TestOpenAIReadsRecoverWhereTheSDKAloneDoes(t *testing.T) {
+	for _, status := range []int{408, 409, 500, 501, 520, 529} {
+		for who, opts := range map[string][]option.RequestOption{"alone": nil, "recipe": OpenAIOptions(quick())} {
+			t.Run(strconv.Itoa(status)+"/"+who, func(t *testing.T) {
+				s, url := serve(t, reply(status, "{}", "Retry-After-Ms", "1"), chatAnswer)
+				chat := chatAt(url, opts)
+				_, err := chat.Get(bounded(t), "id")
+				must(t, err)
+				s.requests(t, 2)
+			})
+		}
+	}
+}
+
+func TestOpenAICompletionIsResentOnlyIfItDidNotRun(t *testing.T) {
+	for name, tc := range map[string]struct {
+		fault    http.HandlerFunc
+		requests int
+	}{
+		"408":          {reply(http.StatusRequestTimeout, "{}"), 1},
+		"409":          {reply(http.StatusConflict, "{}"), 1},
+		"500":          {reply(http.StatusInternalServerError, "{}"), 1},
+		"500, invited": {reply(http.StatusInternalServerError, "{}", "X-Should-Retry", "true"), 2},
+		"529":          {reply(529, "{}"), 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, url := serve(t, tc.fault, chatAnswer)
+			_, _ = complete(bounded(t), chatAt(url, OpenAIOptions(quick())))
+			s.requests(t, tc.requests)
+		})
+	}
 }

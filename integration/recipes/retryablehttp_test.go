@@ -1,6 +1,8 @@
 package recipes
 
 import (
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -97,4 +99,76 @@ func TestRetryableHTTPWaits(t *testing.T) {
 			}
 		})
 	}
+}
+
+// documented fails unless the manual has a row on the difference that a test shows.
+func documented(t *testing.T, topic string) {
+	t.Helper()
+	if !strings.Contains(readText(t, "../../docs/recipes.md"), "\n| "+topic+" |") {
+		t.Errorf("the manual has no row %q", topic)
+	}
+}
+
+func TestRetryableHTTPErrorFromTheCheck(t *testing.T) {
+	documented(t, "Turning a response into an error")
+	url, refused := listen(t, unavailable), errors.New("refused by the check")
+
+	theirs := retryablehttp.NewClient()
+	theirs.Logger = nil
+	theirs.CheckRetry = func(context.Context, *http.Response, error) (bool, error) { return false, refused }
+	_, err := fetch(bounded(t), theirs.StandardClient(), http.MethodGet, url, nil)
+	matches(t, err, refused)
+
+	ours := rebound.Policy{Classify: func(_ rebound.Event, v *rebound.Verdict) { v.Retry = false }}
+	_, err = fetch(bounded(t), rebound.NewClient(ours), http.MethodGet, url, nil)
+	equal(t, "ours", as[*statusError](t, err).body, badAnswer)
+}
+
+func TestRetryableHTTPCheckAfterACancel(t *testing.T) {
+	documented(t, "An attempt that the caller cancels")
+	var theirChecks, ourChecks int
+	theirs := retryablehttp.NewClient()
+	theirs.Logger = nil
+	theirs.CheckRetry = func(context.Context, *http.Response, error) (bool, error) { theirChecks++; return false, nil }
+	ours := rebound.Policy{Classify: func(rebound.Event, *rebound.Verdict) { ourChecks++ }}
+
+	for _, client := range []*http.Client{theirs.StandardClient(), rebound.NewClient(ours)} {
+		ctx, cancel := context.WithCancel(bounded(t))
+		_, url := serve(t, func(_ http.ResponseWriter, r *http.Request) { cancel(); <-r.Context().Done() })
+		_, err := fetch(ctx, client, http.MethodGet, url, nil)
+		matches(t, err, context.Canceled)
+	}
+	equal(t, "calls of CheckRetry", theirChecks, 1)
+	equal(t, "calls of Classify", ourChecks, 0)
+}
+
+// A pool finds a request by its address, and only ever sees rebound's copy.
+func TestRetryableHTTPCancelRequest(t *testing.T) {
+	documented(t, "`Transport.CancelRequest`")
+	pool := new(http.Transport)
+	defer pool.CloseIdleConnections()
+	cancelled := func(rt http.RoundTripper, answer http.HandlerFunc) bool {
+		sent := make(chan *http.Request, 1)
+		_, url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			pool.CancelRequest(<-sent) //nolint:staticcheck // deprecated, and what is tested
+			answer(w, r)
+		})
+		req, err := http.NewRequestWithContext(bounded(t), http.MethodGet, url, nil)
+		must(t, err)
+		sent <- req
+		resp, err := rt.RoundTrip(req)
+		if err != nil {
+			return strings.Contains(err.Error(), "request canceled")
+		}
+		must(t, resp.Body.Close())
+		return false
+	}
+
+	theirs := retryablehttp.NewClient()
+	theirs.Logger, theirs.RetryMax, theirs.HTTPClient.Transport = nil, 0, pool
+	never := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	equal(t, "theirs is cancelled", cancelled(theirs.StandardClient().Transport, never), true)
+
+	ours := &rebound.Transport{Base: pool, Policy: rebound.Policy{MaxAttempts: 1}}
+	equal(t, "ours is cancelled", cancelled(ours, reply(http.StatusOK, goodAnswer)), false)
 }

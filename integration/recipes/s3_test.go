@@ -13,8 +13,6 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
-
-	"github.com/rebound/rebound"
 )
 
 // noise returns bytes in which any shift or gap shows.
@@ -103,13 +101,10 @@ func TestS3UploadCutOverTLS(t *testing.T) {
 	}
 }
 
-// The SDK hides that a file can seek, so the copy is all that there is to resend.
-func TestS3UploadOverTheLimitIsSentOnce(t *testing.T) {
-	s, url := serve(t, hangUp)
-	ctx := rebound.WithPolicy(bounded(t), func(p *rebound.Policy) { p.MaxBufferedBody = 1 << 10 })
-	_, err := s3At(url).PutObject(ctx, &s3.PutObjectInput{Bucket: new("bucket"), Key: new("key"), Body: bytes.NewReader(noise(2 << 10))})
-	s.requests(t, 1)
-	equal(t, "reason", as[*rebound.Error](t, err).Reason, rebound.ReasonBody)
+// Presigning runs the operation's middleware with the SDK's retries taken out.
+func TestS3Presigns(t *testing.T) {
+	_, err := s3.NewPresignClient(s3At("http://127.0.0.1")).PresignGetObject(t.Context(), &s3.GetObjectInput{Bucket: new("bucket"), Key: new("key")})
+	must(t, err)
 }
 
 func TestS3RedirectIsNoSuccess(t *testing.T) {

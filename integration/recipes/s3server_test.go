@@ -14,27 +14,32 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-
-	"github.com/rebound/rebound"
 )
 
 const s3Region = "us-east-1"
 
 var s3Credentials = aws.Credentials{AccessKeyID: "fake", SecretAccessKey: "fake"}
 
-func s3At(url string) *s3.Client {
+func s3At(url string) *s3.Client { return newS3(url, S3Option(quick())) }
+
+// newS3 returns the SDK alone, without its waits, and then applies opts.
+func newS3(url string, opts ...func(*s3.Options)) *s3.Client {
 	return s3.New(s3.Options{
 		BaseEndpoint: &url,
 		UsePathStyle: true,
 		Region:       s3Region,
 		Credentials:  aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return s3Credentials, nil }),
 
+		Retryer: retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff = time.Millisecond }),
+
 		// What the SDK's config loader would set.
 		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenSupported,
 		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenSupported,
-	}, S3Option(quick()))
+	}, opts...)
 }
 
 // serveS3 runs a script over TLS, where the SDK streams an upload with its
@@ -43,10 +48,13 @@ func serveS3(t *testing.T, steps ...http.HandlerFunc) (*script, *s3.Client) {
 	s := &script{steps: steps}
 	server := httptest.NewTLSServer(s)
 	t.Cleanup(server.Close)
-	client := s3At(server.URL)
-	pool := client.Options().HTTPClient.(*http.Client).Transport.(*rebound.Transport).Base.(*http.Transport)
-	pool.TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig
-	return s, client
+	// The config loader applies AWS_CA_BUNDLE in this way.
+	trust := func(o *s3.Options) {
+		o.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(pool *http.Transport) {
+			pool.TLSClientConfig.RootCAs = server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
+		})
+	}
+	return s, newS3(server.URL, trust, S3Option(quick()))
 }
 
 func s3Error(status int, code string) http.HandlerFunc {

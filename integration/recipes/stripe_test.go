@@ -3,6 +3,7 @@ package recipes
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -64,4 +65,38 @@ func TestStripeSlowAnswer(t *testing.T) {
 		must(t, err)
 		equal(t, "name", name, goodAnswer)
 	})
+}
+
+func TestStripeRecoversWhereTheSDKAloneDoes(t *testing.T) {
+	long := reply(http.StatusOK, `{"description":"`+strings.Repeat("x", 200<<10)+`"}`)
+	for name, fault := range map[string]http.HandlerFunc{
+		"cut answer":         cut(10, stripeCustomer),
+		"cut long answer":    cut(100<<10, long),
+		"a proxy's 408 page": reply(http.StatusRequestTimeout, "<html>"),
+		"a proxy's 500 page": reply(http.StatusInternalServerError, "<html>"),
+		"a proxy's 520 page": reply(520, "<html>"),
+		"lock timeout":       reply(http.StatusTooManyRequests, `{"error":{"code":"lock_timeout"}}`),
+	} {
+		for who, config := range map[string]*stripe.BackendConfig{"alone": {}, "recipe": StripeConfig(quick())} {
+			t.Run(name+"/"+who, func(t *testing.T) {
+				t.Parallel() // the SDK's wait cannot be shortened
+				s, url := serve(t, fault, stripeCustomer)
+				answer, err := createCustomer(bounded(t), stripeAt(url, config))
+				must(t, err)
+				equal(t, "answer", answer, goodAnswer)
+				seen := s.requests(t, 2)
+				equal(t, "key", seen[1].header.Get("Idempotency-Key"), seen[0].header.Get("Idempotency-Key"))
+			})
+		}
+	}
+}
+
+func TestStripeCutAnswerIsRetriedOnlyIfThatIsSafe(t *testing.T) {
+	for method, requests := range map[string]int{http.MethodGet: attempts, http.MethodPost: 1} {
+		s, url := serve(t, cut(10, stripeCustomer))
+		if _, err := fetch(bounded(t), StripeConfig(quick()).HTTPClient, method, url, nil); err == nil {
+			t.Errorf("%s without a key: a cut answer passed for a whole one", method)
+		}
+		s.requests(t, requests)
+	}
 }
