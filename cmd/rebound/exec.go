@@ -19,6 +19,7 @@ import (
 	"github.com/rebound/rebound"
 	"github.com/rebound/rebound/cmd/rebound/internal/proctree"
 	"github.com/rebound/rebound/cmd/rebound/internal/stdio"
+	"github.com/rebound/rebound/internal/values"
 )
 
 const (
@@ -199,3 +200,5 @@ func (j *job) setOutputAside() {
 		fmt.Fprintf(os.Stderr, "%s\n", bytes.TrimSuffix(tail, []byte("\n")))
 	}
 }
+
+func parseExitCodes(text string) ([]int, error) { return values.Codes(text, 1, 255) }

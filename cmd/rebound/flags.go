@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/internal/values"
 )
 
 // errAnswered means that --help or --version has been dealt with.
@@ -29,14 +30,17 @@ func newFlags(help string) *flags {
 	f.BoolVar(&f.wantVersion, "version", false, "")
 
 	p := &f.policy
-	f.Func("attempts", "", into(&p.MaxAttempts, parseAttempts))
-	f.Func("delay", "", into(&p.BaseDelay, parseDelay))
-	f.Func("max-delay", "", into(&p.MaxDelay, parseMaxDelay))
-	f.Func("multiplier", "", into(&p.Multiplier, parseMultiplier))
-	f.Func("schedule", "", into(&p.Schedule, parseSchedule))
-	f.Func("jitter", "", into(&p.Jitter, parseJitter))
-	f.Func("attempt-timeout", "", into(&p.AttemptTimeout, parseLimit))
-	f.Func("budget", "", into(&p.Budget, parseLimit))
+	f.Func("attempts", "", into(&p.MaxAttempts, values.Attempts))
+	f.Func("delay", "", into(&p.BaseDelay, values.Delay))
+	f.Func("max-delay", "", into(&p.MaxDelay, values.MaxDelay))
+	f.Func("multiplier", "", into(&p.Multiplier, values.Multiplier))
+	f.Func("schedule", "", into(&p.Schedule, values.Schedule))
+	f.Func("jitter", "", func(text string) (err error) {
+		p.Jitter.Low, p.Jitter.High, err = values.Jitter(text)
+		return err
+	})
+	f.Func("attempt-timeout", "", into(&p.AttemptTimeout, values.Limit))
+	f.Func("budget", "", into(&p.Budget, values.Limit))
 	return f
 }
 
@@ -51,8 +55,8 @@ func into[T any](dst *T, parse func(string) (T, error)) func(string) error {
 // onto adds to a flag's list.
 func onto[T any](dst *[]T, parse func(string) ([]T, error)) func(string) error {
 	return func(text string) error {
-		values, err := parse(text)
-		*dst = append(*dst, values...)
+		more, err := parse(text)
+		*dst = append(*dst, more...)
 		return err
 	}
 }

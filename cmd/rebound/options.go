@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/internal/values"
 )
 
 // options is the command line of `rebound [flags] URL`.
@@ -28,8 +29,8 @@ type options struct {
 
 func parseOptions(out *console, args []string) (*options, error) {
 	o, f := new(options), newFlags(fetchHelp)
-	f.Func("stall-timeout", "", into(&f.policy.StallTimeout, parseLimit))
-	f.Func("retry-status", "", onto(&f.policy.ExtraStatuses, parseStatuses))
+	f.Func("stall-timeout", "", into(&f.policy.StallTimeout, values.Limit))
+	f.Func("retry-status", "", onto(&f.policy.ExtraStatuses, values.Statuses))
 	f.BoolVar(&f.policy.AssumeIdempotent, "idempotent", false, "")
 
 	f.FuncP("request", "X", "", into(&o.method, parseMethod))
@@ -92,4 +93,27 @@ func parseUser(text string) (*url.Userinfo, error) {
 		return nil, errors.New("expected USER:PASSWORD; there is no password prompt")
 	}
 	return url.UserPassword(name, password), nil
+}
+
+// parseMaxTime returns 0 for no limit, which is also how curl spells that.
+func parseMaxTime(text string) (time.Duration, error) {
+	if values.IsNone(text) {
+		return 0, nil
+	}
+	return values.Duration(text)
+}
+
+// onePath sets a file name. A second one, which curl would use for its second
+// URL, is refused rather than ignored.
+func onePath(dst *string) func(string) error {
+	return func(path string) error {
+		switch {
+		case path == "":
+			return errors.New("the file name is empty")
+		case *dst != "":
+			return errors.New("can be given only once")
+		}
+		*dst = path
+		return nil
+	}
 }
