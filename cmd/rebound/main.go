@@ -12,37 +12,44 @@ import (
 	"errors"
 	"os"
 	"slices"
+
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exec"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/fetch"
+	"github.com/rebound/rebound/cmd/rebound/internal/flags"
+	"github.com/rebound/rebound/cmd/rebound/internal/plan"
 )
 
 func main() {
-	ctx, out := watchSignals(), new(console)
+	ctx, out := exit.WatchSignals(), new(console.Console)
 	err := run(ctx, out, os.Args[1:])
 	if err == nil {
 		return
 	}
-	out.fail(err)
-	if sig, ok := interruptedBy(ctx); ok {
-		exitBy(sig)
+	out.Fail(err)
+	if sig, ok := exit.InterruptedBy(ctx); ok {
+		exit.By(sig)
 	}
-	os.Exit(exitCode(err))
+	os.Exit(exit.Code(err))
 }
 
-func run(ctx context.Context, out *console, args []string) error {
+func run(ctx context.Context, out *console.Console, args []string) error {
 	if len(args) == 0 {
-		return usagef("no URL given")
+		return exit.Usagef("no URL given")
 	}
 	var err error
 	switch args[0] {
 	case "exec":
-		err = runExec(ctx, out, args[1:])
+		err = exec.Run(ctx, out, args[1:])
 	case "plan":
-		err = runPlan(args[1:])
+		err = plan.Run(args[1:])
 	case "help": // or it would be taken for a host
 		return run(ctx, out, slices.Concat(args[1:], []string{"--help"}))
 	default:
-		err = runFetch(ctx, out, args)
+		err = fetch.Run(ctx, out, args)
 	}
-	if errors.Is(err, errAnswered) {
+	if errors.Is(err, flags.ErrAnswered) {
 		return nil
 	}
 	return err

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
 )
 
 // A terminal runs a process in its foreground.
@@ -71,7 +73,7 @@ func TestOnlyALongTransferToAFileShowsABar(t *testing.T) {
 		for range 15 {
 			_, _ = io.WriteString(w, "x")
 			w.(http.Flusher).Flush()
-			time.Sleep(barDelay / 8)
+			time.Sleep(console.BarDelay / 8)
 		}
 		_, _ = io.WriteString(w, "\r\n")
 	}

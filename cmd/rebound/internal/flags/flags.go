@@ -1,4 +1,5 @@
-package main
+// Package flags has the flags that all forms of the command share.
+package flags
 
 import (
 	"errors"
@@ -8,52 +9,54 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/internal/values"
 )
 
-// errAnswered means that --help or --version has been dealt with.
-var errAnswered = errors.New("answered")
+// ErrAnswered means that --help or --version has been dealt with.
+var ErrAnswered = errors.New("answered")
 
-// flags is a form's flag set, which starts with those that all forms have.
-type flags struct {
+// A Set is a form's flag set, which starts with those that all forms have.
+type Set struct {
 	*pflag.FlagSet
-	policy rebound.Policy
+	Policy rebound.Policy
 
 	help                  string
 	wantHelp, wantVersion bool
 }
 
-func newFlags(help string) *flags {
-	f := &flags{FlagSet: pflag.NewFlagSet("rebound", pflag.ContinueOnError), help: help}
+// New returns the shared flags, for a form with the given help.
+func New(help string) *Set {
+	f := &Set{FlagSet: pflag.NewFlagSet("rebound", pflag.ContinueOnError), help: help}
 	f.SetOutput(io.Discard)
 	f.BoolVarP(&f.wantHelp, "help", "h", false, "")
 	f.BoolVar(&f.wantVersion, "version", false, "")
 
-	p := &f.policy
-	f.Func("attempts", "", into(&p.MaxAttempts, values.Attempts))
-	f.Func("delay", "", into(&p.BaseDelay, values.Delay))
-	f.Func("max-delay", "", into(&p.MaxDelay, values.MaxDelay))
-	f.Func("multiplier", "", into(&p.Multiplier, values.Multiplier))
-	f.Func("schedule", "", into(&p.Schedule, values.Schedule))
+	p := &f.Policy
+	f.Func("attempts", "", Into(&p.MaxAttempts, values.Attempts))
+	f.Func("delay", "", Into(&p.BaseDelay, values.Delay))
+	f.Func("max-delay", "", Into(&p.MaxDelay, values.MaxDelay))
+	f.Func("multiplier", "", Into(&p.Multiplier, values.Multiplier))
+	f.Func("schedule", "", Into(&p.Schedule, values.Schedule))
 	f.Func("jitter", "", func(text string) (err error) {
 		p.Jitter.Low, p.Jitter.High, err = values.Jitter(text)
 		return err
 	})
-	f.Func("attempt-timeout", "", into(&p.AttemptTimeout, values.Limit))
-	f.Func("budget", "", into(&p.Budget, values.Limit))
+	f.Func("attempt-timeout", "", Into(&p.AttemptTimeout, values.Limit))
+	f.Func("budget", "", Into(&p.Budget, values.Limit))
 	return f
 }
 
-// into sets a flag's variable: the last value wins.
-func into[T any](dst *T, parse func(string) (T, error)) func(string) error {
+// Into sets a flag's variable: the last value wins.
+func Into[T any](dst *T, parse func(string) (T, error)) func(string) error {
 	return func(text string) (err error) {
 		*dst, err = parse(text)
 		return err
 	}
 }
 
-// onto adds to a flag's list.
-func onto[T any](dst *[]T, parse func(string) ([]T, error)) func(string) error {
+// Onto adds to a flag's list.
+func Onto[T any](dst *[]T, parse func(string) ([]T, error)) func(string) error {
 	return func(text string) error {
 		more, err := parse(text)
 		*dst = append(*dst, more...)
@@ -61,20 +64,21 @@ func onto[T any](dst *[]T, parse func(string) ([]T, error)) func(string) error {
 	}
 }
 
-func (f *flags) parse(args []string) error {
+// Read parses args, and answers --help and --version.
+func (f *Set) Read(args []string) error {
 	switch err := f.Parse(args); {
 	case err != nil:
 		return flagError(err)
 	case f.wantHelp:
 		fmt.Print(f.help)
-		return errAnswered
+		return ErrAnswered
 	case f.wantVersion:
-		fmt.Println("rebound", version())
-		return errAnswered
+		fmt.Println("rebound", Version())
+		return ErrAnswered
 	}
 	for _, name := range []string{"delay", "multiplier", "max-delay"} {
 		if f.Changed("schedule") && f.Changed(name) {
-			return usagef("--%s has no effect with --schedule: give one or the other", name)
+			return exit.Usagef("--%s has no effect with --schedule: give one or the other", name)
 		}
 	}
 	return nil
@@ -101,16 +105,16 @@ func flagError(err error) error {
 			name = name[1:]
 		}
 		if advice, ok := instead[name]; ok {
-			return usagef("%s is not supported: %s", name, advice)
+			return exit.Usagef("%s is not supported: %s", name, advice)
 		}
-		return usagef("%s is not supported", name)
+		return exit.Usagef("%s is not supported", name)
 	case errors.As(err, &invalid):
 		flag := invalid.GetFlag()
 		name := "--" + flag.Name
 		if flag.Shorthand != "" {
 			name = "-" + flag.Shorthand + ", " + name
 		}
-		return usagef("%s: %v", name, invalid.Unwrap())
+		return exit.Usagef("%s: %v", name, invalid.Unwrap())
 	}
-	return usagef("%v", err)
+	return exit.Usagef("%v", err)
 }

@@ -1,4 +1,4 @@
-package main
+package fetch
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
 )
 
@@ -67,11 +68,11 @@ func openInput(flag, path string) (*os.File, error) {
 		return os.Stdin, nil
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, usagef("%s: %s is a directory", flag, path)
+		return nil, exit.Usagef("%s: %s is a directory", flag, path)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, usagef("%s: %v", flag, err)
+		return nil, exit.Usagef("%s: %v", flag, err)
 	}
 	return file, nil
 }

@@ -1,4 +1,4 @@
-package main
+package fetch
 
 import (
 	"crypto/tls"
@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 )
 
 // maxCertFile bounds what --cacert reads.
@@ -28,11 +29,11 @@ func newTransport(policy rebound.Policy, cacert string) (*rebound.Transport, err
 	}
 	pem, err := io.ReadAll(io.LimitReader(file, maxCertFile))
 	if err != nil {
-		return nil, usagef("--cacert: %v", err)
+		return nil, exit.Usagef("--cacert: %v", err)
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(pem) {
-		return nil, usagef("--cacert: %s holds no PEM certificate", cacert)
+		return nil, exit.Usagef("--cacert: %s holds no PEM certificate", cacert)
 	}
 	pool.TLSClientConfig = &tls.Config{RootCAs: roots}
 	return transport, nil

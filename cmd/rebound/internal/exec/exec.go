@@ -1,4 +1,5 @@
-package main
+// Package exec is `rebound exec`.
+package exec
 
 import (
 	"bytes"
@@ -17,6 +18,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/flags"
+	"github.com/rebound/rebound/cmd/rebound/internal/output"
 	"github.com/rebound/rebound/cmd/rebound/internal/proctree"
 	"github.com/rebound/rebound/cmd/rebound/internal/stdio"
 	"github.com/rebound/rebound/internal/values"
@@ -35,48 +40,49 @@ type job struct {
 	argv   []string
 	stopOn []int
 
-	out    *console
+	out    *console.Console
 	tree   *proctree.Tree
 	stdin  *stdio.Input
 	stdout stdio.Output
 	last   error // how the latest attempt ended, with the code to exit with
 }
 
-func runExec(ctx context.Context, out *console, args []string) error {
-	j := &job{out: out, stopOn: []int{exitCannotRun, exitNotFound}}
-	f := newFlags(execHelp)
+// Run runs the command in args until it succeeds.
+func Run(ctx context.Context, out *console.Console, args []string) error {
+	j := &job{out: out, stopOn: []int{exit.CannotRun, exit.NotFound}}
+	f := flags.New(help)
 	f.SetInterspersed(false) // what follows the command's name is the command's
-	f.Func("stop-on", "", onto(&j.stopOn, parseExitCodes))
-	if err := f.parse(args); err != nil {
+	f.Func("stop-on", "", flags.Onto(&j.stopOn, parseExitCodes))
+	if err := f.Read(args); err != nil {
 		return err
 	}
 	if j.argv = f.Args(); len(j.argv) == 0 {
-		return usagef("no command given")
+		return exit.Usagef("no command given")
 	}
 	j.tree, j.stdin = proctree.New(), stdio.NewInput()
 	defer j.stdin.Close()
 	defer j.stdout.Drop()
-	return j.retry(ctx, f.policy)
+	return j.retry(ctx, f.Policy)
 }
 
 func (j *job) retry(ctx context.Context, policy rebound.Policy) error {
 	policy.OnRetry = func(e rebound.Event) {
 		j.setOutputAside()
-		j.out.retrying(e, j.last.Error())
+		j.out.Retrying(e, j.last.Error())
 	}
 	policy.OnGiveUp = func(e rebound.Event) {
-		j.last = failf(exitCode(j.last), "%v; %s", j.last, gaveUp(e))
+		j.last = exit.Failf(exit.Code(j.last), "%v; %s", j.last, console.GaveUp(e))
 	}
 	// The error that counts is j.last, which has the exit code.
 	_, _ = rebound.Do(ctx, policy, func(ctx context.Context) (struct{}, error) {
 		j.last = j.attempt(ctx)
-		var ended *failure
-		if j.last != nil && (!errors.As(j.last, &ended) || slices.Contains(j.stopOn, ended.code)) {
+		var ended *exit.Failure
+		if j.last != nil && (!errors.As(j.last, &ended) || slices.Contains(j.stopOn, ended.Code)) {
 			return struct{}{}, rebound.Permanent(j.last)
 		}
 		return struct{}{}, j.last
 	})
-	if sig, ok := interruptedBy(ctx); ok {
+	if sig, ok := exit.InterruptedBy(ctx); ok {
 		j.tree.End(sig) // between attempts, earlier ones may have left processes
 		j.setOutputAside()
 		return context.Cause(ctx)
@@ -87,7 +93,7 @@ func (j *job) retry(ctx context.Context, policy rebound.Policy) error {
 	return j.last
 }
 
-// attempt returns a *failure if the command failed, and any other error if we did.
+// attempt returns a *exit.Failure if the command failed, and any other error if we did.
 func (j *job) attempt(ctx context.Context) error {
 	streams, fail := context.WithCancelCause(context.Background())
 	defer fail(nil)
@@ -131,11 +137,11 @@ func (j *job) supervise(ctx, streams context.Context, cmd *exec.Cmd) error {
 		if proctree.InForeground() {
 			time.Sleep(keyLag)
 		}
-		return failf(code, "exit code %d", code)
+		return exit.Failf(code, "exit code %d", code)
 	case <-ctx.Done():
 	case <-streams.Done():
 	}
-	sig, ok := interruptedBy(ctx)
+	sig, ok := exit.InterruptedBy(ctx)
 	if !ok {
 		sig = syscall.SIGTERM
 	}
@@ -143,7 +149,7 @@ func (j *job) supervise(ctx, streams context.Context, cmd *exec.Cmd) error {
 	restoreTerminal()
 	select {
 	case <-exited:
-		return failf(exitTimedOut, "%s", errorText(context.Cause(ctx)))
+		return exit.Failf(exit.TimedOut, "%s", console.ErrorText(context.Cause(ctx)))
 	case <-time.After(time.Second):
 		// It may be another user's by now. A retry would run beside it.
 		return fmt.Errorf("%s is still running, and cannot be ended", j.argv[0])
@@ -163,24 +169,24 @@ func saveTerminal() (restore func()) {
 
 func startFailure(name string, err error) error {
 	if !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist) {
-		return failf(exitCannotRun, "%s: cannot be run: %v", name, withoutPath(err))
+		return exit.Failf(exit.CannotRun, "%s: cannot be run: %v", name, exit.WithoutPath(err))
 	}
 	if first, _, spaced := strings.Cut(name, " "); spaced {
 		// The rest is probably arguments, which may be secrets.
-		return failf(exitNotFound, "%s ...: command not found; for a shell command line, use sh -c", first)
+		return exit.Failf(exit.NotFound, "%s ...: command not found; for a shell command line, use sh -c", first)
 	}
-	return failf(exitNotFound, "%s: command not found", name)
+	return exit.Failf(exit.NotFound, "%s: command not found", name)
 }
 
 // releaseOutput passes on the output of the attempt whose code we exit with.
 func (j *job) releaseOutput(ctx context.Context) error {
 	if j.stdout.Orphaned {
-		j.out.note("the command left a process with its standard output open; what that writes from now on is lost")
+		j.out.Note("the command left a process with its standard output open; what that writes from now on is lost")
 	}
 	held := j.stdout.Held()
-	return unlessEnded(ctx, func() error {
+	return exit.UnlessEnded(ctx, func() error {
 		_, err := io.Copy(os.Stdout, held)
-		return writeFailure(err)
+		return output.WriteFailure(err)
 	})
 }
 
@@ -194,7 +200,7 @@ func (j *job) setOutputAside() {
 		tail = nil // not text
 	}
 	if dropped := held.Size() - int64(len(tail)); dropped > 0 {
-		j.out.note(fmt.Sprintf("dropped %d bytes of the failed attempt's output", dropped))
+		j.out.Note(fmt.Sprintf("dropped %d bytes of the failed attempt's output", dropped))
 	}
 	if len(tail) > 0 {
 		fmt.Fprintf(os.Stderr, "%s\n", bytes.TrimSuffix(tail, []byte("\n")))

@@ -1,10 +1,12 @@
-package main
+package fetch
 
 import (
 	"io"
 	"net/http"
 	"regexp"
 	"strings"
+
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 )
 
 // maxHeaderFile bounds what -H @FILE reads.
@@ -42,9 +44,9 @@ func readHeaderFile(path string) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(file, maxHeaderFile+1))
 	switch {
 	case err != nil:
-		return "", usagef("-H: %v", err)
+		return "", exit.Usagef("-H: %v", err)
 	case len(text) > maxHeaderFile:
-		return "", usagef("-H: %s is larger than 1 MiB", path)
+		return "", exit.Usagef("-H: %s is larger than 1 MiB", path)
 	}
 	return strings.TrimPrefix(string(text), "\ufeff"), nil
 }
@@ -60,11 +62,11 @@ func addHeader(header http.Header, line string) error {
 		name, sendEmpty = strings.CutSuffix(line, ";")
 	}
 	if !isToken(name) || !hasColon && !sendEmpty {
-		return usagef("-H: expected 'Name: value', 'Name:' or 'Name;'")
+		return exit.Usagef("-H: expected 'Name: value', 'Name:' or 'Name;'")
 	}
 	name, value = http.CanonicalHeaderKey(name), strings.Trim(value, " \t")
 	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
-		return usagef("-H: the value of %s holds a line break or another control character", name)
+		return exit.Usagef("-H: the value of %s holds a line break or another control character", name)
 	}
 	values := header[name]
 	if value != "" || sendEmpty {

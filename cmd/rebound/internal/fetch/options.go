@@ -1,4 +1,4 @@
-package main
+package fetch
 
 import (
 	"errors"
@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/flags"
 	"github.com/rebound/rebound/internal/values"
 )
 
@@ -27,47 +30,47 @@ type options struct {
 	follow  bool
 }
 
-func parseOptions(out *console, args []string) (*options, error) {
-	o, f := new(options), newFlags(fetchHelp)
-	f.Func("stall-timeout", "", into(&f.policy.StallTimeout, values.Limit))
-	f.Func("retry-status", "", onto(&f.policy.ExtraStatuses, values.Statuses))
-	f.BoolVar(&f.policy.AssumeIdempotent, "idempotent", false, "")
+func parseOptions(out *console.Console, args []string) (*options, error) {
+	o, f := new(options), flags.New(help)
+	f.Func("stall-timeout", "", flags.Into(&f.Policy.StallTimeout, values.Limit))
+	f.Func("retry-status", "", flags.Onto(&f.Policy.ExtraStatuses, values.Statuses))
+	f.BoolVar(&f.Policy.AssumeIdempotent, "idempotent", false, "")
 
-	f.FuncP("request", "X", "", into(&o.method, parseMethod))
+	f.FuncP("request", "X", "", flags.Into(&o.method, parseMethod))
 	f.StringArrayVarP(&o.headers, "header", "H", nil, "")
 	f.FuncP("data", "d", "", o.addData(formData))
 	f.Func("data-binary", "", o.addData(binaryData))
 	f.Func("json", "", o.addData(jsonData))
 	f.FuncP("upload-file", "T", "", onePath(&o.upload))
-	f.FuncP("user", "u", "", into(&o.user, parseUser))
+	f.FuncP("user", "u", "", flags.Into(&o.user, parseUser))
 	f.FuncP("output", "o", "", onePath(&o.output))
 	f.Func("cacert", "", onePath(&o.cacert))
-	f.FuncP("max-time", "m", "", into(&o.maxTime, parseMaxTime))
+	f.FuncP("max-time", "m", "", flags.Into(&o.maxTime, parseMaxTime))
 	f.BoolVarP(&o.follow, "location", "L", false, "")
-	f.BoolVarP(&out.silent, "silent", "s", false, "")
-	f.BoolVarP(&out.showError, "show-error", "S", false, "")
+	f.BoolVarP(&out.Silent, "silent", "s", false, "")
+	f.BoolVarP(&out.ShowError, "show-error", "S", false, "")
 	f.BoolP("fail", "f", true, "")
 
-	err := f.parse(args)
+	err := f.Read(args)
 	switch {
 	case err != nil:
 		return nil, err
 	case f.NArg() == 0:
-		return nil, usagef("no URL given")
+		return nil, exit.Usagef("no URL given")
 	case f.Arg(0) == "exec" || f.Arg(0) == "plan":
-		return nil, usagef("%s has to come before the flags", f.Arg(0))
+		return nil, exit.Usagef("%s has to come before the flags", f.Arg(0))
 	case f.NArg() > 1:
-		return nil, usagef("expected one URL but got %d arguments; to run a command, use rebound exec", f.NArg())
+		return nil, exit.Usagef("expected one URL but got %d arguments; to run a command, use rebound exec", f.NArg())
 	case o.upload != "" && len(o.data) > 0:
-		return nil, usagef("-T cannot be combined with -d, --data-binary or --json")
+		return nil, exit.Usagef("-T cannot be combined with -d, --data-binary or --json")
 	}
 	if o.url, err = parseURL(f.Arg(0)); err != nil {
-		return nil, usagef("bad URL: %v", err)
+		return nil, exit.Usagef("bad URL: %v", err)
 	}
 	if o.upload != "" && o.upload != "-" {
 		nameUpload(o.url, o.upload)
 	}
-	if o.policy = f.policy; o.maxTime > 0 && o.policy.Budget == 0 {
+	if o.policy = f.Policy; o.maxTime > 0 && o.policy.Budget == 0 {
 		o.policy.Budget = rebound.NoLimit // the default must not undercut -m
 	}
 	return o, nil

@@ -1,4 +1,5 @@
-package main
+// Package plan is `rebound plan`.
+package plan
 
 import (
 	"cmp"
@@ -9,6 +10,9 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/flags"
 )
 
 const (
@@ -16,15 +20,16 @@ const (
 	maxPlanAttempts = 1_000_000 // the plan is worked out one attempt at a time
 )
 
-func runPlan(args []string) error {
-	f := newFlags(planHelp)
-	if err := f.parse(args); err != nil {
+// Run prints the plan for the flags in args.
+func Run(args []string) error {
+	f := flags.New(help)
+	if err := f.Read(args); err != nil {
 		return err
 	}
 	if f.NArg() > 0 {
-		return usagef("plan takes only flags")
+		return exit.Usagef("plan takes only flags")
 	}
-	return newPlan(f.policy).print(os.Stdout)
+	return newPlan(f.Policy).print(os.Stdout)
 }
 
 // A span is the least and the most that a time can be.
@@ -53,7 +58,7 @@ func planTime(d time.Duration) string {
 	if d == rebound.NoLimit {
 		return "292 years or more"
 	}
-	return rounded(d).String()
+	return console.Rounded(d).String()
 }
 
 // A step is the wait after an attempt, and when the next attempt starts.

@@ -1,4 +1,6 @@
-package main
+// Package output writes an answer to a stream, or to a file that appears only
+// once it is whole.
+package output
 
 import (
 	"context"
@@ -10,6 +12,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"syscall"
+
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 )
 
 // maxLinks bounds a chain of symbolic links, as the kernel does.
@@ -19,40 +24,40 @@ const maxLinks = 40
 // lead to a regular file, which is still not ours to replace.
 var descriptor = regexp.MustCompile(`^/(dev|proc/[^/]+)/fd/\d+$`)
 
-// A destination is where the answer goes: a stream, or a file to replace.
-type destination struct {
+// A Destination is where the answer goes: a stream, or a file to replace.
+type Destination struct {
 	stream *os.File
 
 	path    string
 	pending *pendingFile
 }
 
-// findDestination blocks on a named pipe until that has a reader.
-func findDestination(path string) (*destination, error) {
+// Find blocks on a named pipe until that has a reader.
+func Find(path string) (*Destination, error) {
 	switch path {
 	case "", "-", "/dev/stdout":
-		return &destination{stream: os.Stdout}, nil
+		return &Destination{stream: os.Stdout}, nil
 	case "/dev/stderr":
-		return &destination{stream: os.Stderr}, nil
+		return &Destination{stream: os.Stderr}, nil
 	case "/dev/null":
 		path = os.DevNull
 	}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return &destination{path: linkTarget(path)}, nil
+		return &Destination{path: linkTarget(path)}, nil
 	case err != nil:
-		return nil, usagef("-o: %v", err)
+		return nil, exit.Usagef("-o: %v", err)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if info.Mode().IsRegular() && !descriptor.MatchString(path) && !errors.Is(err, fs.ErrPermission) {
 		_ = file.Close() // opened only to see that it is not write-protected
-		return &destination{path: linkTarget(path)}, nil
+		return &Destination{path: linkTarget(path)}, nil
 	}
 	if err != nil {
-		return nil, usagef("-o: %v", err)
+		return nil, exit.Usagef("-o: %v", err)
 	}
-	return &destination{stream: file}, nil
+	return &Destination{stream: file}, nil
 }
 
 // linkTarget follows symbolic links, even to a file that does not exist yet,
@@ -74,56 +79,52 @@ func linkTarget(path string) string {
 	return path
 }
 
-// begin creates the file that is to take the destination's place.
-func (d *destination) begin() (err error) {
+// Begin creates the file that is to take the destination's place.
+func (d *Destination) Begin() (err error) {
 	if d.stream != nil {
 		return nil
 	}
 	if d.pending, err = newPendingFile(d.path); err != nil {
-		return usagef("-o: cannot create a file in %s: %v", filepath.Dir(d.path), withoutPath(err))
+		return exit.Usagef("-o: cannot create a file in %s: %v", filepath.Dir(d.path), exit.WithoutPath(err))
 	}
 	return nil
 }
 
-func (d *destination) receive(ctx context.Context, body io.Reader) error {
+func (d *Destination) Receive(ctx context.Context, body io.Reader) error {
 	if d.stream != nil {
-		return unlessEnded(ctx, func() error {
+		return exit.UnlessEnded(ctx, func() error {
 			_, err := io.Copy(struct{ io.Writer }{d.stream}, body)
-			return writeFailure(err)
+			return WriteFailure(err)
 		})
 	}
 	_, err := io.Copy(struct{ io.Writer }{d.pending}, body)
 	if err == nil {
 		err = d.pending.commit()
 	}
-	return writeFailure(err)
+	return WriteFailure(err)
 }
 
-// abandon removes a file that has not taken the destination's place.
-func (d *destination) abandon() {
+// Abandon removes a file that has not taken the destination's place.
+func (d *Destination) Abandon() {
 	if d.pending != nil {
 		d.pending.discard()
 	}
 }
 
-func (d *destination) isTerminal() bool { return d.stream != nil && isTerminal(d.stream) }
+func (d *Destination) IsTerminal() bool { return d.stream != nil && console.IsTerminal(d.stream) }
 
-func writeFailure(err error) error {
-	var broken readError
+func WriteFailure(err error) error {
+	var broken ReadError
 	switch {
 	case err == nil || errors.As(err, &broken):
 		return err
 	case errors.Is(err, syscall.EPIPE):
-		return brokenPipe()
+		return exit.BrokenPipe()
 	}
 	return fmt.Errorf("cannot write the output: %w", err)
 }
 
-// withoutPath is for a message that names the file in its own way.
-func withoutPath(err error) error {
-	var pathErr *fs.PathError
-	if errors.As(err, &pathErr) {
-		return pathErr.Err
-	}
-	return err
-}
+// A ReadError is a failure of what is being copied, and not of the Destination.
+type ReadError struct{ Err error }
+
+func (e ReadError) Error() string { return e.Err.Error() }

@@ -1,4 +1,4 @@
-package main
+package exit
 
 import (
 	"context"
@@ -20,7 +20,8 @@ type interruption struct{ signal syscall.Signal }
 
 func (i interruption) Error() string { return "stopped by signal: " + i.signal.String() }
 
-func watchSignals() context.Context {
+// WatchSignals returns a context that the first signal ends.
+func WatchSignals() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	caught := make(chan os.Signal, 1)
 	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM} {
@@ -35,30 +36,32 @@ func watchSignals() context.Context {
 		sig := (<-caught).(syscall.Signal)
 		cancel(interruption{sig})
 		time.Sleep(maxShutdown)
-		exitBy(sig)
+		By(sig)
 	}()
 	return ctx
 }
 
-func interruptedBy(ctx context.Context) (syscall.Signal, bool) {
+// InterruptedBy returns the signal that ended ctx, if one did.
+func InterruptedBy(ctx context.Context) (syscall.Signal, bool) {
 	var i interruption
 	ok := errors.As(context.Cause(ctx), &i)
 	return i.signal, ok
 }
 
-func exitBy(sig syscall.Signal) {
+// By ends the process as sig would have.
+func By(sig syscall.Signal) {
 	// After Ctrl-C, a shell goes on with its script unless we die of the signal.
 	if self, err := os.FindProcess(os.Getpid()); err == nil && sig == syscall.SIGINT && proctree.InForeground() {
 		signal.Reset(sig)
 		_ = self.Signal(sig)
 		time.Sleep(time.Second)
 	}
-	os.Exit(exitSignal + int(sig))
+	os.Exit(Signal + int(sig))
 }
 
-// unlessEnded runs work that may block on a pipe or a terminal. If ctx ends
+// UnlessEnded runs work that may block on a pipe or a terminal. If ctx ends
 // first, the work is left behind for the exit to end.
-func unlessEnded(ctx context.Context, work func() error) error {
+func UnlessEnded(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()
 	select {

@@ -1,4 +1,4 @@
-package main
+package fetch
 
 import (
 	"cmp"
@@ -11,7 +11,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/flags"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
+	"github.com/rebound/rebound/internal/safety"
 )
 
 // A hop is the request to one URL: the first, or where a redirect leads.
@@ -46,13 +50,13 @@ func firstHop(o *options, store *spool.Spool) (h hop, err error) {
 // checkFraming refuses a -H that net/http would silently overrule.
 func (h hop) checkFraming() error {
 	if _, given := h.header["Host"]; given && h.header.Get("Host") == "" {
-		return usagef("-H: Host cannot be left out")
+		return exit.Usagef("-H: Host cannot be left out")
 	}
 	if length := h.header.Get("Content-Length"); length != "" && length != strconv.FormatInt(h.size(), 10) {
-		return usagef("-H: Content-Length differs from the body's %d bytes", h.size())
+		return exit.Usagef("-H: Content-Length differs from the body's %d bytes", h.size())
 	}
 	if coding := h.header.Get("Transfer-Encoding"); coding != "" && !strings.EqualFold(coding, "chunked") {
-		return usagef("-H: the only Transfer-Encoding is chunked")
+		return exit.Usagef("-H: the only Transfer-Encoding is chunked")
 	}
 	return nil
 }
@@ -64,7 +68,7 @@ func (h hop) size() int64 {
 	return h.body.Size()
 }
 
-func (h hop) request(ctx context.Context, out *console) *http.Request {
+func (h hop) request(ctx context.Context, out *console.Console) *http.Request {
 	req := &http.Request{Method: h.verb, URL: h.target, Header: h.defaultHeader()}
 	given, user := maps.Clone(h.header), h.target.User
 	if sameOrigin(h.target, h.url) {
@@ -90,7 +94,7 @@ func (h hop) request(ctx context.Context, out *console) *http.Request {
 	}
 
 	if size := h.size(); size > 0 {
-		req.Body = meteredBody{io.NewSectionReader(h.body, 0, size), out.meter("sending", size)}
+		req.Body = meteredBody{io.NewSectionReader(h.body, 0, size), out.Meter("sending", size)}
 		req.ContentLength = size
 		if req.Header.Get("Transfer-Encoding") != "" {
 			req.ContentLength = -1
@@ -103,7 +107,7 @@ func (h hop) request(ctx context.Context, out *console) *http.Request {
 }
 
 func (h hop) defaultHeader() http.Header {
-	header := http.Header{"User-Agent": {"rebound/" + strings.Trim(version(), "(v)")}, "Accept": {"*/*"}}
+	header := http.Header{"User-Agent": {"rebound/" + strings.Trim(flags.Version(), "(v)")}, "Accept": {"*/*"}}
 	contentType := "application/x-www-form-urlencoded"
 	if slices.ContainsFunc(h.data, func(part dataPart) bool { return part.kind == jsonData }) {
 		contentType = "application/json"
@@ -113,16 +117,6 @@ func (h hop) defaultHeader() http.Header {
 		header.Set("Content-Type", contentType)
 	}
 	return header
-}
-
-// plainWrite reports a request that could be applied twice if it were sent
-// twice. It is the rule that package rebound documents.
-func (h hop) plainWrite() bool {
-	switch h.verb {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
-		return false
-	}
-	return !h.policy.AssumeIdempotent && h.header.Get("Idempotency-Key") == "" && h.header.Get("X-Idempotency-Key") == ""
 }
 
 func isRedirect(resp *http.Response) bool {
@@ -151,4 +145,11 @@ func (h hop) redirected(resp *http.Response) (next hop, err error) {
 		next.verb, next.body = http.MethodGet, nil
 	}
 	return next, nil
+}
+
+// plainWrite reports a request that could be applied twice if it were sent twice.
+func (h hop) plainWrite() bool {
+	sent := maps.Clone(h.header)
+	maps.DeleteFunc(sent, func(_ string, values []string) bool { return len(values) == 0 })
+	return !h.policy.AssumeIdempotent && !safety.Idempotent(h.verb, sent)
 }

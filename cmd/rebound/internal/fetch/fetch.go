@@ -1,4 +1,5 @@
-package main
+// Package fetch is `rebound [flags] URL`.
+package fetch
 
 import (
 	"context"
@@ -12,6 +13,9 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/output"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
 )
 
@@ -25,7 +29,7 @@ const (
 
 // A fetch is one run of `rebound [flags] URL`.
 type fetch struct {
-	out       *console
+	out       *console.Console
 	transport *rebound.Transport
 	hop       hop
 	cancel    context.CancelFunc // ends the requests
@@ -35,28 +39,28 @@ type fetch struct {
 	applied bool        // one was answered with the way to its result
 }
 
-func runFetch(ctx context.Context, out *console, args []string) error {
+func Run(ctx context.Context, out *console.Console, args []string) error {
 	o, err := parseOptions(out, args)
 	if err != nil {
 		return err
 	}
 	if o.maxTime > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, o.maxTime, failf(exitTemporary, "-m of %v exceeded", o.maxTime))
+		ctx, cancel = context.WithTimeoutCause(ctx, o.maxTime, exit.Failf(exit.Temporary, "-m of %v exceeded", o.maxTime))
 		defer cancel()
 	}
 	f := &fetch{out: out}
-	defer out.endMeter()
+	defer out.EndMeter()
 	var store spool.Spool
 	defer store.Close()
 
 	// All that can be wrong locally is found before anything is sent.
-	var dst *destination
-	err = unlessEnded(ctx, func() (err error) {
+	var dst *output.Destination
+	err = exit.UnlessEnded(ctx, func() (err error) {
 		if f.transport, err = newTransport(f.hooked(o.policy), o.cacert); err != nil {
 			return err
 		}
-		if dst, err = findDestination(o.output); err != nil {
+		if dst, err = output.Find(o.output); err != nil {
 			return err
 		}
 		f.hop, err = firstHop(o, &store)
@@ -65,14 +69,14 @@ func runFetch(ctx context.Context, out *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := dst.begin(); err != nil {
+	if err := dst.Begin(); err != nil {
 		return err
 	}
-	defer dst.abandon()
+	defer dst.Abandon()
 
 	err = f.transfer(ctx, dst)
 	if err != nil && err.Error() != "" && (f.sent.Load() || f.applied) {
-		return failf(exitMaybeApplied, "%v; the write may have been applied, so it was not repeated"+
+		return exit.Failf(exit.MaybeApplied, "%v; the write may have been applied, so it was not repeated"+
 			" (if repeating it is safe, add --idempotent or an Idempotency-Key header)", err)
 	}
 	return err
@@ -81,17 +85,17 @@ func runFetch(ctx context.Context, out *console, args []string) error {
 func (f *fetch) hooked(policy rebound.Policy) rebound.Policy {
 	policy.OnRetry = func(e rebound.Event) {
 		f.sent.Store(false) // or there would be no retry
-		cause := errorText(e.Err)
+		cause := console.ErrorText(e.Err)
 		if e.Response != nil {
-			cause = statusText(e.Response)
+			cause = console.StatusText(e.Response)
 		}
-		f.out.retrying(e, cause)
+		f.out.Retrying(e, cause)
 	}
 	policy.OnGiveUp = func(e rebound.Event) { f.gaveUp = &e }
 	return policy
 }
 
-func (f *fetch) transfer(ctx context.Context, dst *destination) error {
+func (f *fetch) transfer(ctx context.Context, dst *output.Destination) error {
 	ctx, f.cancel = context.WithCancel(ctx)
 	defer f.cancel()
 	resp, err := f.follow(ctx)
@@ -113,7 +117,7 @@ func (f *fetch) follow(ctx context.Context) (*http.Response, error) {
 	for redirects := 0; ; redirects++ {
 		resp, err := f.send(ctx)
 		if err != nil {
-			return nil, f.transferFailure(ctx, exitPermanent, err)
+			return nil, f.transferFailure(ctx, exit.Permanent, err)
 		}
 		if f.gaveUp != nil || !isRedirect(resp) {
 			return resp, nil
@@ -126,15 +130,15 @@ func (f *fetch) follow(ctx context.Context) (*http.Response, error) {
 		}
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("%s redirects to a bad URL: %w", statusText(resp), err)
+			return nil, fmt.Errorf("%s redirects to a bad URL: %w", console.StatusText(resp), err)
 		case !f.hop.follow:
-			return nil, fmt.Errorf("%s redirects to %s://%s; add -L to follow it", statusText(resp), next.target.Scheme, next.target.Host)
+			return nil, fmt.Errorf("%s redirects to %s://%s; add -L to follow it", console.StatusText(resp), next.target.Scheme, next.target.Host)
 		case redirects == maxRedirects:
 			return nil, fmt.Errorf("still redirected after %d redirects", maxRedirects)
 		}
 		f.hop = next
 		if budget := next.policy.Budget; budget != 0 && budget != rebound.NoLimit {
-			left := max(rounded(budget-time.Since(start)), time.Millisecond)
+			left := max(console.Rounded(budget-time.Since(start)), time.Millisecond)
 			ctx = rebound.WithPolicy(ctx, func(p *rebound.Policy) { p.Budget = left })
 		}
 	}
@@ -150,17 +154,17 @@ func (f *fetch) send(ctx context.Context) (*http.Response, error) {
 	return f.transport.RoundTrip(f.hop.request(ctx, f.out))
 }
 
-func (f *fetch) download(ctx context.Context, resp *http.Response, dst *destination) error {
-	f.out.endMeter()
+func (f *fetch) download(ctx context.Context, resp *http.Response, dst *output.Destination) error {
+	f.out.EndMeter()
 	body := &meteredAnswer{Reader: resp.Body, report: func(int64) {}}
-	if !dst.isTerminal() {
-		body.report = f.out.meter("receiving", resp.ContentLength)
+	if !dst.IsTerminal() {
+		body.report = f.out.Meter("receiving", resp.ContentLength)
 	}
-	err := dst.receive(ctx, body)
-	var broken readError
+	err := dst.Receive(ctx, body)
+	var broken output.ReadError
 	if errors.As(err, &broken) {
 		// Even a resource that changed half-way can be had by starting over.
-		return fmt.Errorf("the answer broke off after %d bytes: %w", body.position, f.transferFailure(ctx, exitTemporary, broken.error))
+		return fmt.Errorf("the answer broke off after %d bytes: %w", body.position, f.transferFailure(ctx, exit.Temporary, broken.Err))
 	}
 	return err
 }
@@ -171,11 +175,11 @@ func (f *fetch) transferFailure(ctx context.Context, code int, err error) error 
 	var spent *rebound.Error
 	switch {
 	case errors.As(err, &spent) && f.gaveUp != nil:
-		return f.spent(errorText(spent.Err))
+		return f.spent(console.ErrorText(spent.Err))
 	case ctx.Err() != nil:
-		code = exitTemporary
+		code = exit.Temporary
 	}
-	return failf(code, "%s", errorText(err))
+	return exit.Failf(code, "%s", console.ErrorText(err))
 }
 
 func (f *fetch) statusFailure(resp *http.Response) error {
@@ -186,7 +190,7 @@ func (f *fetch) statusFailure(resp *http.Response) error {
 			f.sent.Store(false)
 		}
 	}
-	text := statusText(resp)
+	text := console.StatusText(resp)
 	defer time.AfterFunc(excerptTime, func() { f.cancel(); _ = resp.Body.Close() }).Stop()
 	excerpt, _ := io.ReadAll(io.LimitReader(resp.Body, maxExcerpt)) // what came before an error still helps
 	if words := strings.Fields(string(excerpt)); len(words) > 0 {
@@ -204,9 +208,9 @@ func (f *fetch) statusFailure(resp *http.Response) error {
 // spent is the failure of a request that might have passed with more retries.
 func (f *fetch) spent(cause string) error {
 	if f.sent.Load() {
-		return failf(exitMaybeApplied, "%s", cause) // more time would not have brought a retry
+		return exit.Failf(exit.MaybeApplied, "%s", cause) // more time would not have brought a retry
 	}
-	return failf(exitTemporary, "%s; %s", cause, gaveUp(*f.gaveUp))
+	return exit.Failf(exit.Temporary, "%s; %s", cause, console.GaveUp(*f.gaveUp))
 }
 
 // A meteredAnswer is a response body that reports its progress, and whose
@@ -217,14 +221,12 @@ type meteredAnswer struct {
 	report   func(position int64)
 }
 
-type readError struct{ error }
-
 func (a *meteredAnswer) Read(p []byte) (int, error) {
 	n, err := a.Reader.Read(p)
 	a.position += int64(n)
 	a.report(a.position)
 	if err != nil && err != io.EOF {
-		err = readError{err}
+		err = output.ReadError{Err: err}
 	}
 	return n, err
 }
