@@ -228,3 +228,22 @@ func TestExecSparesTheShellsOwnChildren(t *testing.T) {
 	must(t, w.Close())
 	p.exits(124).prints("alive")
 }
+
+func TestExecHoldsNothingOfALastAttempt(t *testing.T) {
+	t.Parallel()
+	// With no directory for temporary files, holding a second MiB would fail.
+	p := shell(t, `{ TMPDIR=missing $REBOUND exec --attempts 1 -- yes; echo $? >code; } | head -1`)
+	equal(t, "stderr", p.exits(0).prints("y\n").holds("code", "141\n").stderr.String(), "")
+
+	content := noise(3 << 20)
+	p = execSh(t, "--attempts 2", `[ $n = 2 ] && exec cat; head -c 10; exit 1`).input(content)
+	p.Env = append(p.Env, "TMPDIR="+p.path("missing"))
+	p.exits(0).prints(content)
+}
+
+func TestExecWaitsForASlowReaderOfTheLastAttempt(t *testing.T) {
+	t.Parallel()
+	content := noise(100_000)
+	shell(t, `$REBOUND exec --attempts 1 -- cat f | { sleep 1.5; cat; }`).file("f", content).
+		exits(0).prints(content).neverSays("left a process")
+}

@@ -19,9 +19,11 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/fetch"
 	"github.com/rebound/rebound/cmd/rebound/internal/flags"
 	"github.com/rebound/rebound/cmd/rebound/internal/plan"
+	"github.com/rebound/rebound/cmd/rebound/internal/stdio"
 )
 
 func main() {
+	stdio.KeepStdoutClosed()
 	ctx, out := exit.WatchSignals(), new(console.Console)
 	err := run(ctx, out, os.Args[1:])
 	if err == nil {

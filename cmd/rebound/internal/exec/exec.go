@@ -75,9 +75,10 @@ func (j *job) retry(ctx context.Context, policy rebound.Policy) error {
 	}
 	// The error that counts is j.last, which has the exit code.
 	_, _ = rebound.Do(ctx, policy, func(ctx context.Context) (struct{}, error) {
-		j.last = j.attempt(ctx)
+		_, _, more := policy.DelayRange(rebound.Attempt(ctx))
+		j.last = j.attempt(ctx, !more)
 		var ended *exit.Failure
-		if j.last != nil && (!errors.As(j.last, &ended) || slices.Contains(j.stopOn, ended.Code)) {
+		if j.last != nil && (!errors.As(j.last, &ended) || ended.Text == "" || slices.Contains(j.stopOn, ended.Code)) {
 			return struct{}{}, rebound.Permanent(j.last)
 		}
 		return struct{}{}, j.last
@@ -94,14 +95,14 @@ func (j *job) retry(ctx context.Context, policy rebound.Policy) error {
 }
 
 // attempt returns a *exit.Failure if the command failed, and any other error if we did.
-func (j *job) attempt(ctx context.Context) error {
+func (j *job) attempt(ctx context.Context, last bool) error {
 	streams, fail := context.WithCancelCause(context.Background())
 	defer fail(nil)
-	stdin, finishInput, err := j.stdin.Open(fail)
+	stdin, finishInput, err := j.stdin.Open(last, fail)
 	if err != nil {
 		return fmt.Errorf("standard input: %w", err)
 	}
-	stdout, finishOutput, err := j.stdout.Open(fail)
+	stdout, finishOutput, err := j.stdout.Open(last, fail)
 	if err != nil {
 		finishInput()
 		return fmt.Errorf("standard output: %w", err)
@@ -117,6 +118,9 @@ func (j *job) attempt(ctx context.Context) error {
 	finishOutput()
 	if broken := context.Cause(streams); broken != nil {
 		j.stdout.Drop()
+		if errors.Is(broken, syscall.EPIPE) {
+			return exit.BrokenPipe()
+		}
 		return broken
 	}
 	return err

@@ -69,8 +69,7 @@ func (s *Spool) ReadAt(p []byte, off int64) (int, error) {
 	return n + m, err
 }
 
-// Reader returns a reader of what has been written so far. It waits for a
-// Write that is under way.
+// Reader returns a reader of what has been written so far.
 func (s *Spool) Reader() *io.SectionReader {
 	s.mu.Lock()
 	defer s.mu.Unlock()

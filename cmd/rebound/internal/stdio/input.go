@@ -19,7 +19,8 @@ type Input struct {
 	origin int64 // where a file stood at first
 
 	seen  spool.Spool // what attempts have taken from a pipe
-	ended bool        // and that was all of it
+	keep  io.Writer   // seen, until the last attempt: nobody will want its input again
+	ended bool        // the pipe has no more
 	read  chan chunk  // a Read that has outlived its attempt
 }
 
@@ -43,7 +44,7 @@ func NewInput() *Input {
 // Open returns an attempt's standard input, and a function to call once the
 // attempt has ended. If the input cannot be given whole, fail is called, and
 // the attempt sees no end of it that it could take for the real one.
-func (in *Input) Open(fail func(error)) (file *os.File, finish func(), err error) {
+func (in *Input) Open(last bool, fail func(error)) (file *os.File, finish func(), err error) {
 	if in.mode&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
 		if in.mode.IsRegular() {
 			_, err = os.Stdin.Seek(in.origin, io.SeekStart)
@@ -53,6 +54,9 @@ func (in *Input) Open(fail func(error)) (file *os.File, finish func(), err error
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
+	}
+	if in.keep = &in.seen; last {
+		in.keep = io.Discard
 	}
 	relay := in.relayFor(w)
 	ctx, stop := context.WithCancel(context.Background())
@@ -78,8 +82,8 @@ func (in *Input) Open(fail func(error)) (file *os.File, finish func(), err error
 // errUnwanted means that the attempt ended before its input did.
 var errUnwanted = errors.New("the command has stopped reading")
 
-// A relay passes on the next piece of standard input, and adds it to what was
-// seen. It returns io.EOF if there is none.
+// A relay passes on the next piece of standard input, and writes it to keep.
+// It returns io.EOF if there is none.
 type relay func(ctx context.Context, w *os.File) error
 
 func (in *Input) feed(ctx context.Context, w *os.File, next relay) error {
@@ -114,7 +118,7 @@ func (in *Input) copyNext(ctx context.Context, w *os.File) error {
 		if len(c.data) == 0 {
 			return c.err
 		}
-		if _, err := in.seen.Write(c.data); err != nil {
+		if _, err := in.keep.Write(c.data); err != nil {
 			return err
 		}
 		_, err := attemptWriter{w}.Write(c.data)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
@@ -26,7 +27,7 @@ type Output struct {
 func isLog() bool {
 	stdout, err := os.Stdout.Stat()
 	if err != nil || stdout.Mode()&fs.ModeCharDevice != 0 {
-		return true
+		return !stdoutClosed // losing the output is then our failure, and not one to retry
 	}
 	stderr, err := os.Stderr.Stat()
 	// On Windows all pipes pass for the same file.
@@ -35,7 +36,11 @@ func isLog() bool {
 
 // Open returns an attempt's standard output, and a function to call once the
 // attempt has ended. If the output cannot be kept whole, fail is called.
-func (o *Output) Open(fail func(error)) (file *os.File, finish func(), err error) {
+//
+// Nothing can replace the last attempt's output, so that is passed on as it
+// comes. It still goes through a pipe of ours, or a daemon that the command
+// starts would keep the reader waiting.
+func (o *Output) Open(last bool, fail func(error)) (file *os.File, finish func(), err error) {
 	if isLog() {
 		return os.Stdout, func() {}, nil
 	}
@@ -43,30 +48,50 @@ func (o *Output) Open(fail func(error)) (file *os.File, finish func(), err error
 	if err != nil {
 		return nil, nil, err
 	}
-	held, done := new(spool.Spool), make(chan struct{})
-	o.held, o.Orphaned = held, false
+	dst, done := &watchedWriter{w: os.Stdout}, make(chan struct{})
+	if o.Orphaned = false; !last {
+		o.held = new(spool.Spool)
+		dst.w = o.held
+	}
 	go func() {
 		defer close(done)
 		defer r.Close()
 		// The buffer is as large as a pipe gets, so that one Read empties it.
-		if _, err := io.CopyBuffer(held, struct{ io.Reader }{r}, make([]byte, 1<<20)); err != nil {
+		if _, err := io.CopyBuffer(dst, struct{ io.Reader }{r}, make([]byte, 1<<20)); err != nil {
 			fail(fmt.Errorf("standard output: %w", err))
 		}
 	}()
 	return w, func() {
 		_ = w.Close()
 		// A daemon may never close the pipe. The wait comes in rounds, between
-		// which a Write finishes, so that a slow disk cannot cost any output.
+		// which a Write finishes, so that a slow disk or reader costs no output.
 		for range 4 {
 			select {
 			case <-done:
 				return
 			case <-time.After(250 * time.Millisecond):
-				held.Reader()
+				dst.await()
 			}
 		}
 		o.Orphaned = true
 	}, nil
+}
+
+// A watchedWriter lets another goroutine wait for a Write that is under way.
+type watchedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.w.Write(p)
+}
+
+func (w *watchedWriter) await() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 }
 
 // Held returns what the latest attempt wrote, unless it went out as it came.

@@ -42,7 +42,7 @@ func (in *Input) lendNext(ctx context.Context, pipe int) error {
 	case lent == 0:
 		return io.EOF
 	}
-	_, err = io.CopyN(&in.seen, os.Stdin, int64(int(lent)-drain(ctx, pipe)))
+	_, err = io.CopyN(in.keep, os.Stdin, int64(int(lent)-drain(ctx, pipe)))
 	return err
 }
 
