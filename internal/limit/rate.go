@@ -1,0 +1,37 @@
+package limit
+
+import (
+	"time"
+
+	"github.com/rebound/rebound/internal/span"
+)
+
+// A rate is the user's Rate and Burst. Its zero value holds nothing.
+type rate struct {
+	every time.Duration
+	ahead time.Duration // how far a burst may run ahead of the schedule
+	due   time.Time     // the next request's time, had all been evenly spaced
+}
+
+func newRate(perSecond float64, burst int) rate {
+	if perSecond == 0 {
+		return rate{}
+	}
+	every := interval(perSecond)
+	return rate{every: every, ahead: span.Scale(every, float64(max(burst, 1)-1))}
+}
+
+func interval(perSecond float64) time.Duration { return span.Scale(time.Second, 1/perSecond) }
+
+func (r *rate) next() time.Time {
+	if r.due.IsZero() {
+		return time.Time{}
+	}
+	return r.due.Add(-r.ahead)
+}
+
+func (r *rate) send(now time.Time) {
+	if r.every > 0 {
+		r.due = later(r.due, now).Add(r.every)
+	}
+}
