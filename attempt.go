@@ -5,114 +5,105 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
+	"github.com/rebound/rebound/internal/lookahead"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/span"
+	"github.com/rebound/rebound/internal/watchdog"
 	"github.com/rebound/rebound/internal/wire"
 )
 
-// Attempt returns the number of the attempt that ctx belongs to, from 1: in
-// the requests that a Transport's Base sees, and in the function that [Do]
-// runs. Elsewhere it returns 0.
-func Attempt(ctx context.Context) int {
-	n, _ := ctx.Value(attemptKey{}).(int)
-	return n
-}
-
-type attemptKey struct{}
-
-// attemptContext is the context that Base sees.
-type attemptContext struct {
-	context.Context
-	number int
-	hooks  *httptrace.ClientTrace // nil if the caller's are not replaced
-}
-
-func (c *attemptContext) Value(key any) any {
-	switch key.(type) {
-	case attemptKey:
-		return c.number
-	case editsKey:
-		return nil // they were meant for this request, not for those that Base makes
-	}
-	if c.hooks != nil && key == wire.Key {
-		return c.hooks
-	}
-	return c.Context.Value(key)
-}
-
 // An attempt is one call of Base. It lasts until its response body has been
-// read or closed, and it is that body, as the caller sees it.
+// read or closed, and it is that body, as the caller sees it. It reads its
+// call, and writes nothing there.
 type attempt struct {
+	outcome
 	call   *call
 	ctx    attemptContext
 	req    http.Request
-	clock  watchdog
-	budget time.Duration  // what was left of it when the attempt began
+	clock  watchdog.Watchdog
+	budget time.Duration // what was left of it when the attempt began
+
 	trace  *wire.Trace    // nil for a read
 	plain  io.ReadCloser  // the request body, if it is not wrapped
-	reads  atomic.Int64   // of the request body, if it is
-	upload *replay.Reader // nil if the request body needs no watching
+	upload *replay.Reader // or else its wrapper
+	reads  atomic.Int64   // of upload
 
-	resp  *http.Response
-	err   error
-	body  io.ReadCloser // Base's; nil if the response has none to read
-	ahead *lookahead    // nil until something reads the body before the caller
-
-	readErr error // what ended the reading of body
+	body    io.ReadCloser   // Base's; nil if the response has none to read
+	ahead   *lookahead.Body // nil until something reads body before the caller
+	readErr error           // what ended the reading of body
 	closed  atomic.Bool
 }
 
-// run sends req, and leaves either a response or an error in a.
-func (a *attempt) run(c *call, req *http.Request, began time.Time) {
-	a.call, a.clock.origin, a.ctx.number = c, began, c.attempts
-	a.ctx.Context, a.clock.cancel = context.WithCancelCause(c.ctx)
-	if !safety.ReadOnly(req.Method) {
+// try makes the attempt that was admitted.
+func (c *call) try() {
+	a, began := c.next, c.start
+	if a != &c.first || c.resuming {
+		began = time.Now()
+	}
+	c.last.discard()
+	c.attempts++
+	a.send(&c.body, began)
+	a.judge()
+	c.last, c.next = a, nil
+	c.learn(a)
+}
+
+// newAttempt returns the call's next attempt, whose clock has not started.
+func (c *call) newAttempt() *attempt {
+	a := &c.first
+	if a.call != nil {
+		a = new(attempt)
+	}
+	a.call, a.ctx.number = c, c.attempts+1
+	a.ctx.Context = a.clock.Watch(c.ctx)
+	a.req = *c.out.WithContext(&a.ctx)
+	if !safety.ReadOnly(a.req.Method) {
 		if a.trace == nil {
 			a.trace = new(wire.Trace)
 		}
 		a.ctx.hooks = a.trace.Start(c.ctx, a)
 	}
-	a.req = *req.WithContext(&a.ctx)
-	if a.upload = c.body.Attach(&a.req, a); a.upload == nil {
+	return a
+}
+
+// send calls Base, and leaves either a response or an error in a.
+func (a *attempt) send(body *replay.Body, began time.Time) {
+	c := a.call
+	if a.upload = body.Attach(&a.req, a); a.upload == nil {
 		a.plain = a.req.Body
 	}
-
-	a.budget = NoLimit // a default budget always outlasts the first attempt
-	if c.attempts > 1 || c.policy.Budget != 0 {
-		a.budget = c.budgetLeft()
-	}
-	a.clock.arm(0, a.headersDue(0))
+	a.budget = c.budgetLeft(began)
+	a.clock.Start(began, a.headersDue(0))
 	resp, err := c.base.RoundTrip(&a.req)
-	uploaded, timeout := a.clock.endUpload()
-	if c.policy.Budget == 0 {
-		c.free += min(uploaded, a.clock.now())
+	uploaded, timeout := a.clock.Answered()
+	if uploaded > 0 && c.budget.elastic {
+		a.free = min(uploaded, a.clock.Now())
 	}
 
-	if err == nil {
-		err = checkResponse(req, resp)
-	}
-	if timeout != nil {
+	switch {
+	case timeout != nil:
 		// Base's error is only the echo of ours, and a response that came this
 		// late has lost its context.
 		err = timeout
-	}
-	if err != nil && errors.Is(context.Cause(&a.ctx), wire.ErrLooping) {
+		errors.As(timeout, &a.ranOut)
+	case err == nil:
+		err = checkResponse(&a.req, resp)
+	case errors.Is(context.Cause(&a.ctx), wire.ErrLooping):
 		err = wire.ErrLooping
 	}
-	if err != nil {
-		if resp != nil && resp.Body != nil {
-			_ = resp.Body.Close()
-		}
-		a.err = err
-		a.release()
+	if err == nil {
+		a.accept(resp)
 		return
 	}
-	a.accept(resp)
+	if resp != nil && resp.Body != nil {
+		_ = resp.Body.Close()
+	}
+	a.err = err
+	a.release()
 }
 
 // checkResponse refuses what http.Client would, had it seen resp before us.
@@ -138,60 +129,58 @@ func (a *attempt) accept(resp *http.Response) {
 		return
 	}
 	a.body, resp.Body = resp.Body, a
-	a.clock.body = a
+	a.clock.Guard(a)
 }
 
 // headersDue returns when the attempt times out, if an upload last progressed
 // at the given time.
-func (a *attempt) headersDue(progressed time.Duration) deadline {
-	p, budget := a.call.policy, a.budget
-	if p.Budget == 0 {
+func (a *attempt) headersDue(progressed time.Duration) watchdog.Deadline {
+	c, budget := a.call, a.budget
+	if c.budget.elastic {
 		budget = span.Add(budget, progressed)
 	}
-	if due := span.Add(progressed, p.attemptTimeout()); due < budget || budget == NoLimit {
-		return deadline{due, timeoutError{attemptField, p.attemptTimeout()}}
+	if due := span.Add(progressed, c.attemptTimeout.limit); due < budget || c.budget.limit == NoLimit {
+		return watchdog.Deadline{At: due, Err: &c.attemptTimeout}
 	}
-	return deadline{budget, timeoutError{budgetField, p.budget()}}
+	return watchdog.Deadline{At: budget, Err: &c.budget}
 }
 
 // Progress is called as Base reads the request body.
 func (a *attempt) Progress(sent int64) {
+	// Socket buffers take this much at once, and a slow server reads it at this rate.
+	const buffered, perSecond = 4 << 20, 16 << 10
 	a.reads.Add(1)
-	arrived := a.clock.now()
-	if a.call.policy.AttemptTimeout == 0 {
-		arrived += time.Duration(min(sent, 4<<20)/(16<<10)) * time.Second // for what may sit in buffers
+	arrives := a.clock.Now()
+	if a.call.attemptTimeout.elastic {
+		arrives += time.Duration(min(sent, buffered)/perSecond) * time.Second
 	}
-	a.clock.progress(arrived, a.headersDue(arrived))
+	a.clock.Progress(arrives, a.headersDue(arrives))
 }
 
 // BodyRead is for wire.Trace.
 func (a *attempt) BodyRead() int64 { return a.reads.Load() - replay.Unread(a.plain) }
 
-// Abort is for wire.Trace.
-func (a *attempt) Abort(err error) { a.clock.cancel(err) }
+// Abort ends the attempt, from any goroutine.
+func (a *attempt) Abort(cause error) { a.clock.Cancel(cause) }
+
+// sent tells an attempt from the break that a resume starts with.
+func (a *attempt) sent() bool { return a.ctx.Context != nil }
 
 // release frees the attempt's timer, context and request body.
 func (a *attempt) release() {
-	a.clock.stop()
+	a.clock.Stop()
 	if a.upload != nil {
 		_ = a.upload.Close()
 	}
 }
 
-// lookahead returns the reader that can run ahead of the caller in the
-// response body, or nil if there is no body to read.
-func (a *attempt) lookahead() *lookahead {
-	if a.ahead == nil && a.body != nil {
-		a.ahead = &lookahead{src: a}
-		a.resp.Body = a.ahead
-	}
-	return a.ahead
-}
-
-// discard ends an attempt whose response, if it has one, goes to nobody.
+// discard ends an attempt whose response, if it has one, goes to nobody. a may be nil.
 func (a *attempt) discard() {
+	if a == nil || !a.sent() {
+		return
+	}
+	a.release() // first, or Close could wait on a Read that is blocked
 	if a.resp != nil {
-		a.release() // first, or Close could wait on a Read that is blocked
 		_ = a.resp.Body.Close()
 	}
 }

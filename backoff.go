@@ -36,41 +36,12 @@ type backoff struct {
 	jitter     Jitter
 }
 
-func (p *Policy) backoff() backoff {
-	b := backoff{
-		attempts:   defaultMaxAttempts,
-		base:       defaultBaseDelay,
-		multiplier: defaultMultiplier,
-		jitter:     Jitter{1, 2},
-	}
-	if validSchedule(p.Schedule) {
-		b.schedule, b.attempts, b.jitter = p.Schedule, len(p.Schedule)+1, Jitter{0.8, 1.2}
-	}
-	if p.MaxAttempts > 0 {
-		b.attempts = p.MaxAttempts
-	}
-	if p.BaseDelay > 0 {
-		b.base = p.BaseDelay
-	}
-	if validMultiplier(p.Multiplier) {
-		b.multiplier = p.Multiplier
-	}
-	if p.Jitter.valid() {
-		b.jitter = p.Jitter
-	}
-	b.cap = max(defaultMaxDelay, span.Scale(b.base, b.jitter.High))
-	if p.MaxDelay > 0 {
-		b.cap = p.MaxDelay
-	}
-	return b
-}
-
-func (b backoff) exhausted(attempt int) bool {
+func (b *backoff) exhausted(attempt int) bool {
 	return attempt >= b.attempts && b.attempts != UnlimitedAttempts
 }
 
 // window returns the range of the wait after an attempt.
-func (b backoff) window(attempt int) (lo, hi time.Duration) {
+func (b *backoff) window(attempt int) (lo, hi time.Duration) {
 	if b.schedule != nil {
 		d := b.schedule[min(attempt, len(b.schedule))-1]
 		return span.Scale(d, b.jitter.Low), span.Scale(d, b.jitter.High)
@@ -84,7 +55,7 @@ func (b backoff) window(attempt int) (lo, hi time.Duration) {
 }
 
 // longest returns the most that all the waits of one call can add up to.
-func (b backoff) longest() time.Duration {
+func (b *backoff) longest() time.Duration {
 	if b.attempts == UnlimitedAttempts {
 		return NoLimit
 	}

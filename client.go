@@ -21,7 +21,8 @@ func NewClient(p Policy) *http.Client {
 	pool := cleanhttp.DefaultPooledTransport()
 	// A dead connection is found within two thirds of an attempt. Under a
 	// second, pings would pester servers and fail connections that are just slow.
-	ping := min(max(min(p.attemptTimeout(), p.budget())/3, time.Second), 15*time.Second)
+	s := p.forRequests()
+	ping := min(max(min(s.attemptTimeout.limit, s.budget.limit)/3, time.Second), 15*time.Second)
 	pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: ping, PingTimeout: ping}
 	pool.OnProxyConnectResponse = checkConnect
 	return &http.Client{Transport: &Transport{Base: pool, Policy: p}}

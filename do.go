@@ -19,57 +19,51 @@ import (
 // Budget that was set applies. They act through fn's context, which then also
 // ends when fn returns. Do has no throttle, and ignores [WithPolicy].
 func Do[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (T, error) {
+	r := retrier{settings: p.forDo(), ctx: ctx, start: time.Now()}
 	var value T
-	if err := p.validate(); err != nil {
-		return value, err
-	}
-	r := retrier{policy: &p, ctx: ctx, start: time.Now()}
-	if err := ctx.Err(); err != nil {
-		return value, r.withCause(err)
-	}
-	for {
-		value, err := try(&r, fn)
-		e := r.event(nil, unmarked(err))
-		v := Verdict{Retry: err != nil && !final(err), Safe: true}
-		if p.Classify != nil && (err == nil || r.ended() == nil) {
-			p.Classify(e, &v)
+	last, stop := r.begin(r.invalid)
+	for stop == goOn {
+		value, last = try(&r, fn)
+		r.record(last)
+		var wait time.Duration
+		if stop = r.mustStop(last); stop == goOn {
+			wait, stop = r.delay(last.After, time.Now())
 		}
-		if !v.Retry {
-			return value, e.Err
-		}
-		reason := r.plan(&e, v, true)
-		if reason == "" {
-			reason = r.wait(e)
-		}
-		if reason != "" {
-			return value, r.giveUp(e, reason)
+		if stop == goOn {
+			r.report(retrying, r.retryEvent(last, wait))
+			stop = r.sleep(wait)
 		}
 	}
+	return value, r.conclude(last, stop)
 }
 
-// try makes one of Do's attempts, under the clocks that were set.
-func try[T any](r *retrier, fn func(context.Context) (T, error)) (T, error) {
+// try makes one of Do's attempts, under the clocks that were set, and judges it.
+func try[T any](r *retrier, fn func(context.Context) (T, error)) (T, *outcome) {
 	r.attempts++
-	ctx := context.WithValue(r.ctx, attemptKey{}, r.attempts)
-	p := r.policy
-	timeout, left := timeoutError{budgetField, r.budget()}, r.budgetLeft()
-	if p.AttemptTimeout != 0 && p.AttemptTimeout < left {
-		timeout, left = timeoutError{attemptField, p.AttemptTimeout}, p.AttemptTimeout
+	ctx, began := context.WithValue(r.ctx, attemptKey{}, r.attempts), time.Now()
+	first, left := &r.budget, r.budgetLeft(began)
+	if r.attemptTimeout.limit < left {
+		first, left = &r.attemptTimeout, r.attemptTimeout.limit
 	}
-	if timeout.limit == NoLimit {
-		return fn(ctx)
+	if first.limit != NoLimit {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, began.Add(left), first)
+		defer cancel()
 	}
-	due := time.Now().Add(left)
-	ctx, cancel := context.WithDeadlineCause(ctx, due, timeout)
-	defer cancel()
 	value, err := fn(ctx)
-	if err == nil || time.Now().Before(due) || r.ended() != nil || permanent(err) {
-		return value, err
+
+	o := &outcome{err: unmarked(err), Verdict: Verdict{Retry: err != nil && !final(err), Safe: true}}
+	ended := err != nil && r.ended() != nil
+	if err != nil && time.Since(began) >= left && !ended && !permanent(err) {
+		o.ranOut, o.Retry = first, true
+		if o.err = fault.After(first, err); errors.Is(err, context.DeadlineExceeded) {
+			o.err = first // fn's error is only the echo of ours
+		}
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return value, timeout // fn's error is only the echo of ours
+	if r.policy.Classify != nil && !ended {
+		r.policy.Classify(r.event(o), &o.Verdict)
 	}
-	return value, fault.After(timeout, err)
+	return value, o
 }
 
 // Permanent marks err as not worth retrying: [Do] returns it at once, without
@@ -103,5 +97,5 @@ func permanent(err error) bool {
 // final reports an error that is marked permanent, or has had its retries.
 func final(err error) bool {
 	var retried *Error
-	return !ranOut(err, attemptField) && !ranOut(err, budgetField) && (permanent(err) || errors.As(err, &retried))
+	return permanent(err) || errors.As(err, &retried)
 }

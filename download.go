@@ -71,9 +71,9 @@ func (d *download) mend(cause error) error {
 		return http.ErrBodyReadAfterClose
 	case ended != nil:
 		return fault.NotEOF(d.origin.withCause(ended))
-	case d.tracker.Complete() && d.origin.policy.transient(cause):
+	case d.tracker.Complete() && d.origin.transient(cause):
 		return io.EOF
-	case errors.Is(cause, resume.ErrMismatch) || !d.tracker.CanResume(ranOut(cause, stallField)):
+	case errors.Is(cause, resume.ErrMismatch) || !d.tracker.CanResume(stalled(cause)):
 		return fault.NotEOF(cause)
 	}
 	_ = d.body.Close()
@@ -81,7 +81,7 @@ func (d *download) mend(cause error) error {
 	if _, open := d.context(); !open {
 		return http.ErrBodyReadAfterClose
 	}
-	if err != nil && d.origin.policy.MaxAttempts == 1 {
+	if err != nil && d.origin.backoff.attempts == 1 {
 		err = cause
 	}
 	return fault.NotEOF(err)
@@ -93,61 +93,65 @@ func (d *download) mend(cause error) error {
 func (d *download) attemptsFor(ctx context.Context) *call {
 	advanced := d.tracker.Advanced()
 	if advanced || d.again == nil {
-		o := d.origin
-		d.again = &call{base: o.base, retrier: retrier{
-			policy: o.policy, ctx: ctx, req: o.req, throttle: o.throttle,
-			resuming: true, start: time.Now(), attempts: 1,
-		}}
+		d.again = d.origin.sequel(ctx, d.origin.req)
+		d.again.attempts = 1
 		if !advanced {
-			d.again.attempts = o.attempts
+			d.again.attempts = d.origin.attempts
 		}
 	}
 	return d.again
 }
 
-// resume retries, from the break itself, until an answer continues the body.
+// resume has c fetch answers until one continues the body. An answer that
+// cannot be used is one more break.
 func (d *download) resume(c *call, cause error) error {
-	asked := false
-	for a := (&attempt{err: cause}); ; {
-		v := c.judge(a)
+	c.broke(cause)
+	for asked := false; ; {
+		c.out = d.tracker.Request(d.link)
+		resp, err := c.run()
+		if issuer := resume.Issuer(d.link, resp); issuer != nil && !asked {
+			asked = true
+			c.last.discard()
+			if d.renew(c, issuer) {
+				c.last = nil // so that it asks again at once
+				continue
+			}
+		}
 		switch {
-		case v.Retry:
-			if e, reason := c.prepareRetry(a, v); reason != "" {
-				defer a.discard()
-				return besides(c.giveUp(e, reason), cause)
-			}
-			a = c.send(d.tracker.Request(d.link))
-		case a.err != nil && a.call != nil && d.tracker.Ranged() && fault.Malformed(a.err):
-			a = &attempt{err: d.tracker.GiveUpRanges(fault.Text(a.err))}
-		case a.err != nil:
-			return besides(a.err, cause)
-		default:
-			if issuer := resume.Issuer(d.link, a.resp.StatusCode); issuer != nil && !asked {
-				asked = true
-				a.discard()
-				hop := new(attempt)
-				if hop.run(c, issuer, time.Now()); hop.resp != nil {
-					hop.discard()
-					if link := resume.Renewed(d.link, issuer, hop.resp); link != nil {
-						d.link = link
-						a = c.send(d.tracker.Request(link))
-						continue
-					}
-				}
-			}
+		case err == nil:
 			began := time.Now()
-			err := d.join(a.resp)
-			c.free += time.Since(began)
+			err = d.join(resp)
+			c.free += time.Since(began) // a slow export takes long to skip
 			if err == nil {
 				return nil
 			}
-			a.discard()
+			c.last.discard()
 			if errors.Is(err, resume.ErrMismatch) {
 				return besides(err, cause)
 			}
-			a = &attempt{err: err}
+		case c.last.sent() && !final(err) && d.tracker.Ranged() && fault.Malformed(err):
+			err = d.tracker.GiveUpRanges(fault.Text(err))
+		default:
+			return besides(err, cause)
 		}
+		c.broke(err)
 	}
+}
+
+// renew gets a new link from the request that redirected to the expired one.
+func (d *download) renew(c *call, issuer *http.Request) bool {
+	hop := c.sequel(c.ctx, issuer)
+	hop.start, hop.free = c.start, c.free // one budget for the break
+	answer, err := hop.run()
+	if err != nil {
+		return false
+	}
+	hop.last.discard()
+	link := resume.Renewed(d.link, issuer, answer)
+	if link != nil {
+		d.link = link
+	}
+	return link != nil
 }
 
 // join makes resp the body to read from, if it continues what was delivered.

@@ -2,6 +2,7 @@ package rebound
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,9 +23,13 @@ const (
 	ReasonThrottled Reason = "throttled" // too many calls to this host are failing
 )
 
-// reasonCanceled stops a call like any other Reason, but is never reported:
-// a caller that cancels has not been failed.
-const reasonCanceled Reason = "canceled"
+// These stop a call too, but are not give-ups.
+const (
+	goOn            Reason = ""          // nothing stops it
+	reasonAnswered  Reason = "answered"  // it succeeded
+	reasonPermanent Reason = "permanent" // it failed in a way that is not retried
+	reasonEnded     Reason = "ended"     // its context has ended
+)
 
 func (r Reason) advice() string {
 	switch r {
@@ -77,32 +82,16 @@ func (e *Error) Timeout() bool { return fault.TimedOut(e.Err) }
 // the attempts already made, or repeat an unsafe write.
 func (e *Error) Temporary() bool { return false }
 
-// A timeoutError is one of the policy's three clocks running out.
-type timeoutError struct {
-	field string
-	limit time.Duration
-}
+func (c *clock) Error() string { return fmt.Sprintf("%s of %v exceeded", c.field, c.limit) }
 
-const (
-	attemptField = "AttemptTimeout"
-	budgetField  = "Budget"
-	stallField   = "StallTimeout"
-)
+func (*clock) Timeout() bool        { return true }
+func (*clock) Temporary() bool      { return true }
+func (*clock) Is(target error) bool { return target == context.DeadlineExceeded }
 
-func (e timeoutError) Error() string {
-	return fmt.Sprintf("%s of %v exceeded", e.field, e.limit)
-}
+const stallField = "StallTimeout"
 
-func (timeoutError) Timeout() bool        { return true }
-func (timeoutError) Temporary() bool      { return true }
-func (timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
-
-// ranOut reports whether err is the named clock running out. It does not
-// unwrap: a wrapped one is the clock of some other call.
-func ranOut(err error, field string) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // see above
-		err = joined.Unwrap()[0]
-	}
-	t, ok := err.(timeoutError) //nolint:errorlint // see above
-	return ok && t.field == field
+// stalled reports whether err is a StallTimeout.
+func stalled(err error) bool {
+	var c *clock
+	return errors.As(err, &c) && c.field == stallField
 }

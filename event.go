@@ -6,9 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
-
 	"github.com/rebound/rebound/internal/fault"
 )
 
@@ -53,32 +50,4 @@ func (e Event) LogValue() slog.Value {
 		attrs = append(attrs, slog.Bool("resuming", true))
 	}
 	return slog.GroupValue(attrs...)
-}
-
-// report tells the log and a hook, either of which may be missing, about e.
-func (p *Policy) report(level zapcore.Level, message string, hook func(Event), e Event) {
-	if p.Logger != nil {
-		if entry := p.Logger.Check(level, message); entry != nil {
-			entry.Write(e.zapFields()...)
-		}
-	}
-	if hook == nil {
-		return
-	}
-	if resp := e.Response; resp != nil {
-		// The body may yet go to the caller, so no hook gets to consume it.
-		body := resp.Body
-		resp.Body = http.NoBody
-		defer func() { resp.Body = body }()
-	}
-	hook(e)
-}
-
-func (e Event) zapFields() []zap.Field {
-	attrs := e.LogValue().Group()
-	fields := make([]zap.Field, len(attrs))
-	for i, attr := range attrs {
-		fields[i] = zap.Any(attr.Key, attr.Value.Any())
-	}
-	return fields
 }

@@ -1,18 +1,13 @@
 package rebound
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"net/http"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
-
-	"github.com/rebound/rebound/internal/safety"
-	"github.com/rebound/rebound/internal/span"
 )
 
 // NoLimit turns off a timeout, the budget or the cap on delays.
@@ -20,17 +15,6 @@ const NoLimit time.Duration = math.MaxInt64
 
 // UnlimitedAttempts, as MaxAttempts, leaves it to the budget to end the retries.
 const UnlimitedAttempts = math.MaxInt
-
-const (
-	defaultMaxAttempts     = 5
-	defaultBaseDelay       = time.Second
-	defaultMultiplier      = 2
-	defaultMaxDelay        = 30 * time.Second
-	defaultAttemptTimeout  = 30 * time.Second
-	defaultStallTimeout    = time.Minute
-	defaultBudget          = 2 * time.Minute
-	defaultMaxBufferedBody = 10 << 20
-)
 
 // A Policy says what is retried, how often and for how long. A zero field
 // takes its default, and a negative one is invalid.
@@ -138,94 +122,6 @@ func WebhookPolicy() Policy {
 	}
 }
 
-// Validate returns an error that names the first invalid field, if there is
-// one. [Transport] and [Do] call it before they send or run anything.
-func (p Policy) Validate() error { return p.validate() }
-
-// validate spares every request the copy that Validate's receiver costs.
-func (p *Policy) validate() error {
-	const negative = "must not be negative"
-	switch {
-	case p.MaxAttempts < 0:
-		return invalid("MaxAttempts", p.MaxAttempts, negative)
-	case p.BaseDelay < 0:
-		return invalid("BaseDelay", p.BaseDelay, negative)
-	case p.Multiplier != 0 && !validMultiplier(p.Multiplier):
-		return invalid("Multiplier", p.Multiplier, "must be finite and at least 1")
-	case p.MaxDelay < 0:
-		return invalid("MaxDelay", p.MaxDelay, negative)
-	case len(p.Schedule) > 0 && !validSchedule(p.Schedule):
-		return invalid("Schedule", p.Schedule, "must hold no negative delay")
-	case p.Jitter != Jitter{} && !p.Jitter.valid():
-		return invalid("Jitter", p.Jitter, "must be finite, with 0 <= Low <= High")
-	case !validLimit(p.AttemptTimeout):
-		return invalidLimit("AttemptTimeout", p.AttemptTimeout)
-	case !validLimit(p.StallTimeout):
-		return invalidLimit("StallTimeout", p.StallTimeout)
-	case !validLimit(p.Budget):
-		return invalidLimit("Budget", p.Budget)
-	case p.MaxBufferedBody < 0:
-		return invalid("MaxBufferedBody", p.MaxBufferedBody, negative)
-	}
-	for _, status := range p.ExtraStatuses {
-		if status < 100 || status > 599 {
-			return invalid("ExtraStatuses", status, "is not an HTTP status")
-		}
-		if safety.NeverRetried(status) {
-			return invalid("ExtraStatuses", status, "is never retried")
-		}
-	}
-	return nil
-}
-
-func invalid[T any](field string, value T, problem string) error {
-	return fmt.Errorf("rebound: invalid Policy.%s: %v %s", field, value, problem)
-}
-
-func invalidLimit(field string, d time.Duration) error {
-	if d < 0 {
-		return invalid(field, d, "must not be negative; NoLimit turns it off")
-	}
-	return invalid(field, d, "must be at least 1ms; is a unit such as time.Second missing?")
-}
-
-func validLimit(d time.Duration) bool      { return d == 0 || d >= time.Millisecond }
-func validMultiplier(m float64) bool       { return m >= 1 && m <= math.MaxFloat64 }
-func validSchedule(s []time.Duration) bool { return len(s) > 0 && slices.Min(s) >= 0 }
-
-func (j Jitter) valid() bool {
-	return j.Low >= 0 && j.Low <= j.High && j.High > 0 && j.High <= math.MaxFloat64
-}
-
-func (p *Policy) attemptTimeout() time.Duration {
-	return cmp.Or(p.AttemptTimeout, defaultAttemptTimeout)
-}
-
-func (p *Policy) stallTimeout() time.Duration {
-	return cmp.Or(p.StallTimeout, defaultStallTimeout)
-}
-
-// budget returns the Budget of a request. The default grows so as never to
-// undercut the timeout and the waits that the user did set.
-func (p *Policy) budget() time.Duration {
-	if p.Budget != 0 {
-		return p.Budget
-	}
-	need := span.Scale(p.attemptTimeout(), 2)
-	if b := p.backoff(); b.attempts != UnlimitedAttempts {
-		need = span.Add(need, b.longest())
-	}
-	return max(defaultBudget, need)
-}
-
-// bufferLimit returns how much of a request body is worth copying.
-func (p *Policy) bufferLimit() int64 {
-	if p.MaxAttempts == 1 {
-		return 0
-	}
-	return cmp.Or(p.MaxBufferedBody, defaultMaxBufferedBody)
-}
-
 // WithPolicy returns a context whose requests run under an edited copy of
 // their Transport's Policy. The edit sees the fields as they were set, before
 // defaults, and may change the slices. Edits nest, the outermost first.
@@ -246,15 +142,10 @@ func editsIn(ctx context.Context) []func(*Policy) {
 	return edits
 }
 
-// editedBy returns p with the edits in ctx, and p itself if there are none.
-func (p *Policy) editedBy(ctx context.Context) *Policy {
-	for _, edit := range editsIn(ctx) {
-		// Each edit gets its own slices: the one before may have put in shared ones.
-		own := *p
-		own.Schedule = slices.Clone(p.Schedule)
-		own.ExtraStatuses = slices.Clone(p.ExtraStatuses)
-		edit(&own)
-		p = &own
-	}
-	return p
+// edited returns a copy of p with an edit made. The copy has its own slices,
+// since the edit before may have put in shared ones.
+func (p Policy) edited(edit func(*Policy)) *Policy {
+	p.Schedule, p.ExtraStatuses = slices.Clone(p.Schedule), slices.Clone(p.ExtraStatuses)
+	edit(&p)
+	return &p
 }

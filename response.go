@@ -5,13 +5,15 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/lookahead"
 	"github.com/rebound/rebound/internal/span"
+	"github.com/rebound/rebound/internal/watchdog"
 )
 
 // Read reads the attempt's response body, under the stall timeout.
 func (a *attempt) Read(p []byte) (int, error) {
-	stall := a.call.policy.stallTimeout()
-	return a.read(p, stall, timeoutError{stallField, stall})
+	stall := &a.call.stallTimeout
+	return a.read(p, stall.limit, stall)
 }
 
 // budgetedBody is the response body as Classify reads it: RoundTrip has not
@@ -19,21 +21,21 @@ func (a *attempt) Read(p []byte) (int, error) {
 type budgetedBody struct{ *attempt }
 
 func (b budgetedBody) Read(p []byte) (int, error) {
-	if left := b.call.budgetLeft(); left < b.call.policy.stallTimeout() {
-		return b.read(p, left, timeoutError{budgetField, b.call.budget()})
+	if left := span.Add(b.call.budgetLeft(time.Now()), b.free); left < b.call.stallTimeout.limit {
+		return b.read(p, left, &b.call.budget)
 	}
 	return b.attempt.Read(p)
 }
 
 // read fails with late if it is blocked for longer than within.
-func (a *attempt) read(p []byte, within time.Duration, late timeoutError) (int, error) {
+func (a *attempt) read(p []byte, within time.Duration, late *clock) (int, error) {
 	if a.readErr != nil {
 		return 0, a.readErr
 	}
-	now := a.clock.now()
-	a.clock.arm(now, deadline{span.Add(now, within), late})
+	now := a.clock.Now()
+	a.clock.Arm(now, watchdog.Deadline{At: span.Add(now, within), Err: late})
 	n, err := a.body.Read(p)
-	timeout := a.clock.disarm()
+	timeout := a.clock.Disarm()
 	switch {
 	case err == nil:
 		return n, nil
@@ -61,4 +63,26 @@ func (a *attempt) Close() error {
 	}
 	defer a.release()
 	return a.body.Close()
+}
+
+// lookahead returns the reader that can run ahead of the caller in the
+// response body, or nil if there is no body to read.
+func (a *attempt) lookahead() *lookahead.Body {
+	if a.ahead == nil && a.body != nil {
+		a.ahead = lookahead.New(a)
+		a.resp.Body = a.ahead
+	}
+	return a.ahead
+}
+
+// readOff starts to read a failed response, which may yet go to the caller.
+func (a *attempt) readOff() {
+	if a.body == nil {
+		return
+	}
+	// Reaching the end writes the trailers, so later hooks get a copy.
+	shown := *a.resp
+	shown.Trailer = shown.Trailer.Clone()
+	a.shown = &shown
+	a.lookahead().ReadOff()
 }

@@ -22,23 +22,23 @@ type Verdict struct {
 	After time.Duration // the least time to wait first
 }
 
-// responseVerdict is the built-in verdict on an attempt that got a response.
-func (p *Policy) responseVerdict(req *http.Request, resp *http.Response) Verdict {
-	retry := p.retriesStatus(resp.StatusCode) && !forbidsRetry(resp.Header)
-	if !retry && p.Classify == nil {
+// statusVerdict is the built-in verdict on a response to req.
+func (s *settings) statusVerdict(req *http.Request, resp *http.Response) Verdict {
+	retry := s.retriesStatus(resp.StatusCode) && !forbidsRetry(resp.Header)
+	if !retry && resp.StatusCode < http.StatusBadRequest && s.policy.Classify == nil {
 		return Verdict{} // nobody would read the rest
 	}
 	after, _ := RetryAfter(resp.Header, time.Now())
-	safe := p.idempotent(req) || safety.NotHandled(resp.StatusCode) || retry && invitesRetry(resp.Header)
+	safe := s.idempotent(req) || safety.NotHandled(resp.StatusCode) || retry && invitesRetry(resp.Header)
 	return Verdict{Retry: retry, Safe: safe, After: after}
 }
 
-func (p *Policy) retriesStatus(status int) bool {
+func (s *settings) retriesStatus(status int) bool {
 	switch status {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true
 	}
-	return slices.Contains(p.ExtraStatuses, status)
+	return slices.Contains(s.policy.ExtraStatuses, status)
 }
 
 func forbidsRetry(h http.Header) bool {
@@ -52,17 +52,17 @@ func invitesRetry(h http.Header) bool {
 }
 
 // idempotent reports whether req can be sent again even if it was applied.
-func (p *Policy) idempotent(req *http.Request) bool {
-	return p.AssumeIdempotent || safety.Idempotent(req.Method, req.Header)
+func (s *settings) idempotent(req *http.Request) bool {
+	return s.policy.AssumeIdempotent || safety.Idempotent(req.Method, req.Header)
 }
 
 // transient reports whether err is known to be a passing fault.
-func (p *Policy) transient(err error) bool {
+func (s *settings) transient(err error) bool {
 	if final(err) {
 		return false
 	}
 	if refused, ok := fault.ConnectStatus(err); ok {
-		return p.retriesStatus(refused.Status)
+		return s.retriesStatus(refused.Status)
 	}
 	// HTTP/2 can close the body along with one connection, and read it for the next.
 	return fault.Passing(err) || errors.Is(err, replay.ErrStopped) || errors.Is(err, wire.ErrLooping)

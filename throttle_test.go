@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -32,19 +33,18 @@ func TestStorms(t *testing.T) {
 		{Scenario: storm.Scenario{Name: "short delays", Calls: 100, Server: storm.Down(0, s/2), MinSuccess: 100}, policy: rebound.Policy{BaseDelay: s / 10}},
 	} {
 		t.Run(c.Name, func(t *testing.T) {
-			// Jitter and hashes are not seeded, so one unlucky run gets two more.
-			var score storm.Score
-			for seed := range uint64(3) {
+			// Jitter is not seeded, so it is the median of several plays that is held.
+			plays := make([]storm.Result, 5)
+			for seed := range plays {
 				synctest.Test(t, func(*testing.T) {
-					score = storm.Median([]storm.Result{c.Run(func(base http.RoundTripper) http.RoundTripper {
+					plays[seed] = c.Run(func(base http.RoundTripper) http.RoundTripper {
 						return &rebound.Transport{Base: base, Policy: c.policy}
-					}, seed)})
+					}, uint64(seed))
 				})
-				if score.Meets(c.Scenario) {
-					return
-				}
 			}
-			t.Errorf("got %+v", score)
+			if score := storm.Median(plays); !score.Meets(c.Scenario) {
+				t.Errorf("got %+v", score)
+			}
 		})
 	}
 }
@@ -100,6 +100,20 @@ func TestThrottledCall(t *testing.T) {
 			wantIs(t, got.err, context.Canceled)
 			equal(t, "time", got.took, 10*time.Second)
 		}
+	})
+}
+
+func TestServerErrorsEarnNoRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var retries atomic.Int32
+		crowd(t.Context(), &rebound.Transport{Base: step(func(req *http.Request) (*http.Response, error) {
+			if rebound.Attempt(req.Context()) == 1 {
+				return answer(503)(req)
+			}
+			retries.Add(1)
+			return answer(500)(req)
+		})}, 1000, mockURL)
+		between(t, "retries", int(retries.Load()), 1, 100)
 	})
 }
 

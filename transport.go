@@ -2,7 +2,9 @@ package rebound
 
 import (
 	"net/http"
+	"sync/atomic"
 
+	"github.com/rebound/rebound/internal/resume"
 	"github.com/rebound/rebound/internal/throttle"
 )
 
@@ -22,6 +24,7 @@ type Transport struct {
 	// shared client need it.
 	DisableThrottle bool
 
+	unedited atomic.Pointer[settings] // of Policy as it is
 	throttle throttle.Throttle
 }
 
@@ -32,35 +35,52 @@ type Transport struct {
 // nil error. Without one it returns an [*Error]. An error that is not known to
 // be transient is returned as Base gave it.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	c, err := t.newCall(req)
-	if err != nil {
-		if req.Body != nil {
-			_ = req.Body.Close()
+	c := t.newCall(req)
+	defer c.body.Release()
+	if last, stop := c.begin(c.check()); stop != goOn {
+		return nil, c.conclude(last, stop)
+	}
+	return c.run()
+}
+
+// run is the one HTTP loop. Its steps are in admit.go, attempt.go, judge.go
+// and pause.go, in that order.
+func (c *call) run() (resp *http.Response, err error) {
+	defer func() { c.discardAllBut(resp) }() // also when a hook panics
+	for {
+		if c.last != nil { // a resume starts with one: the break
+			wait, stop := c.plan()
+			if stop != goOn {
+				return c.finish(stop)
+			}
+			if stop := c.pause(wait); stop != goOn {
+				return c.finish(stop)
+			}
 		}
+		if stop := c.admit(); stop != goOn {
+			return c.finish(stop)
+		}
+		c.try()
+	}
+}
+
+// finish reports the end of the call, and returns what its caller gets.
+func (c *call) finish(stop Reason) (*http.Response, error) {
+	last := c.last
+	if err := c.conclude(&last.outcome, stop); err != nil {
 		return nil, err
 	}
-	defer c.body.Release()
-
-	for {
-		a := c.send(req)
-		v := c.judge(a)
-		if !v.Retry {
-			return c.deliver(a), a.err
-		}
-		if e, reason := c.prepareRetry(a, v); reason != "" {
-			if err := c.giveUp(e, reason); err != nil {
-				a.discard()
-				return nil, err
-			}
-			return a.resp, nil
-		}
+	if stop == reasonAnswered && c.download != nil && last.body != nil && resume.Possible(last.resp) {
+		c.download.start(c, last.resp)
 	}
+	return last.resp, nil
 }
 
 // CloseIdleConnections closes Base's idle connections, if it can.
 func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
+	base := t.base()
+	if idle, ok := base.(interface{ CloseIdleConnections() }); ok && base != http.RoundTripper(t) {
+		idle.CloseIdleConnections()
 	}
 }
 

@@ -41,6 +41,7 @@ func TestTransportAsItsOwnBase(t *testing.T) {
 	defer func(old http.RoundTripper) { http.DefaultTransport = old }(http.DefaultTransport)
 	http.DefaultTransport = &rebound.Transport{}
 	wantText(t, fetch(http.DefaultTransport, get(t, mockURL)).err, "its own Base")
+	http.DefaultClient.CloseIdleConnections() // returns
 }
 
 func TestWaitsFollowTheWindows(t *testing.T) {

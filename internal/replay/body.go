@@ -120,13 +120,15 @@ func (b *Body) Hold() bool {
 	return b.src.hold()
 }
 
-// Rewind stops the last attempt's reading and readies the body for the next.
-// If a Read is in the way, it waits until ctx ends at the longest.
-func (b *Body) Rewind(ctx context.Context) (err error) {
+// Rewind stops the last attempt's reading and readies the body for the next,
+// unless ctx ends first. A Read that is in the way gets no longer than patience.
+func (b *Body) Rewind(ctx context.Context, patience time.Duration) (err error) {
 	switch {
 	case b.getBody != nil:
 		err = b.reopen(ctx)
 	case b.src != nil:
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
 		err = b.src.rewind(ctx)
 	}
 	if err != nil {
@@ -141,12 +143,9 @@ func (b *Body) reopen(ctx context.Context) error {
 		defer cancel()
 		b.size = b.src.retire(ctx)
 	}
-	rc, err := b.getBody()
-	switch {
-	case err != nil:
+	rc, err := get(ctx, b.getBody)
+	if err != nil {
 		return err
-	case rc == nil:
-		return errors.New("GetBody returned no body")
 	}
 	if n, ok := inMemory(rc); ok && n < b.size {
 		return errShortened

@@ -5,11 +5,14 @@ import (
 	"strings"
 )
 
-// Issuer returns the request whose redirect led to req, if status suggests that
+// Issuer returns the request whose redirect led to req, if resp suggests that
 // req's link has expired and if that request can be made again. Otherwise it
 // returns nil.
-func Issuer(req *http.Request, status int) *http.Request {
-	switch status { // signed links expire with each of these
+func Issuer(req *http.Request, resp *http.Response) *http.Request {
+	if resp == nil {
+		return nil
+	}
+	switch resp.StatusCode { // signed links expire with each of these
 	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone:
 		if hop := req.Response; hop != nil && hop.Request != nil && hop.Request.URL != nil && Repeatable(hop.Request) {
 			return hop.Request

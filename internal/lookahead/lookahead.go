@@ -1,4 +1,6 @@
-package rebound
+// Package lookahead reads the start of a response body without taking it from
+// the caller.
+package lookahead
 
 import (
 	"context"
@@ -9,35 +11,38 @@ import (
 )
 
 const (
-	// maxLookahead is how much of a response body Classify may read, and how
+	// maxKept is how much of a response body may be previewed, and how
 	// much of a failed one is read off to save its connection.
-	maxLookahead = 64 << 10
+	maxKept = 64 << 10
 
-	// readOffTime is how long a failed response is given to arrive, if the
+	// ReadOffTime is how long a failed response is given to arrive, if the
 	// wait before the retry is shorter.
-	readOffTime = 100 * time.Millisecond
+	ReadOffTime = 100 * time.Millisecond
 )
 
-// A lookahead is a response body whose start can be read before the caller
+// A Body is a response body whose start can be read before the caller
 // gets it. What was read is kept, so the caller still gets every byte.
-type lookahead struct {
+type Body struct {
 	src io.ReadCloser
 
-	began time.Time     // when readOff was called
-	done  chan struct{} // closed when readOff has stopped; nil if it never ran
+	began time.Time     // when ReadOff was called
+	done  chan struct{} // closed when ReadOff has stopped; nil if it never ran
 
 	mu     sync.Mutex
 	kept   []byte
 	err    error // what src returned after kept
-	taken  bool  // the caller is reading, so readOff should stop
+	taken  bool  // the caller is reading, so ReadOff should stop
 	closed bool
 }
 
+// New returns a Body that reads from src, and closes it.
+func New(src io.ReadCloser) *Body { return &Body{src: src} }
+
 // fill reads once from src, a view of l.src, and reports whether more can be kept.
-func (l *lookahead) fill(src io.Reader, scratch []byte) bool {
+func (l *Body) fill(src io.Reader, scratch []byte) bool {
 	l.mu.Lock()
 	// The one byte more finds the end of a body that is just at the limit.
-	room := maxLookahead + 1 - len(l.kept)
+	room := maxKept + 1 - len(l.kept)
 	stop := l.err != nil || l.taken || room == 0
 	l.mu.Unlock()
 	if stop {
@@ -50,13 +55,13 @@ func (l *lookahead) fill(src io.Reader, scratch []byte) bool {
 	return true
 }
 
-// preview returns a reader of the body's start, for use before readOff or Read.
-func (l *lookahead) preview(src io.Reader) io.Reader {
-	return io.LimitReader(&preview{l, src}, maxLookahead)
+// Preview returns a reader of the body's start, for use before ReadOff or Read.
+func (l *Body) Preview(src io.Reader) io.Reader {
+	return io.LimitReader(&preview{l, src}, maxKept)
 }
 
 type preview struct {
-	ahead *lookahead
+	ahead *Body
 	src   io.Reader
 }
 
@@ -66,9 +71,9 @@ func (v *preview) Read(p []byte) (int, error) {
 	return len(v.ahead.kept) - before, v.ahead.err
 }
 
-// readOff reads a failed response in the background, so that its connection
+// ReadOff reads a failed response in the background, so that its connection
 // can be used again and a slow body delays nothing. l may be nil.
-func (l *lookahead) readOff() {
+func (l *Body) ReadOff() {
 	if l == nil {
 		return
 	}
@@ -83,12 +88,12 @@ func (l *lookahead) readOff() {
 	}()
 }
 
-// await gives readOff the rest of its time, but no more than limit. l may be nil.
-func (l *lookahead) await(ctx context.Context, limit time.Duration) {
+// Await gives ReadOff the rest of its time, but no more than limit. l may be nil.
+func (l *Body) Await(ctx context.Context, limit time.Duration) {
 	if l == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(readOffTime-time.Since(l.began), limit))
+	ctx, cancel := context.WithTimeout(ctx, min(ReadOffTime-time.Since(l.began), limit))
 	defer cancel()
 	select {
 	case <-l.done:
@@ -96,7 +101,7 @@ func (l *lookahead) await(ctx context.Context, limit time.Duration) {
 	}
 }
 
-func (l *lookahead) Read(p []byte) (int, error) {
+func (l *Body) Read(p []byte) (int, error) {
 	n, err := l.take(p)
 	if n == 0 && err == nil && l.done != nil {
 		<-l.done // its last Read may still bring something
@@ -108,7 +113,7 @@ func (l *lookahead) Read(p []byte) (int, error) {
 	return l.src.Read(p)
 }
 
-func (l *lookahead) take(p []byte) (int, error) {
+func (l *Body) take(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.taken = true
@@ -123,7 +128,7 @@ func (l *lookahead) take(p []byte) (int, error) {
 	return n, nil
 }
 
-func (l *lookahead) Close() error {
+func (l *Body) Close() error {
 	l.mu.Lock()
 	l.taken, l.closed = true, true
 	l.mu.Unlock()

@@ -1,0 +1,115 @@
+package rebound
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/safety"
+)
+
+// An outcome is what came of one attempt, of a request or in Do.
+type outcome struct {
+	resp  *http.Response
+	shown *http.Response // what hooks get in its place, once it is being read off
+	err   error
+	Verdict
+
+	ranOut  *clock        // the policy's clock that cut the attempt short, if one did
+	forces  Reason        // stops the call, whatever the Verdict
+	applied bool          // it is a write that failed, and may have run
+	free    time.Duration // its time that is not charged to the budget
+}
+
+// failure returns a failed outcome as an error.
+func (o *outcome) failure() error {
+	switch {
+	case o.err != nil:
+		return o.err
+	case o.resp != nil:
+		return fault.Status(o.resp.StatusCode)
+	}
+	return errRejected
+}
+
+// errRejected is the failure of a function that returned no error.
+var errRejected = errors.New("the result was rejected by Classify")
+
+// judge fills in the outcome of a finished attempt.
+func (a *attempt) judge() {
+	if a.err != nil {
+		a.judgeError()
+	} else {
+		a.judgeResponse()
+	}
+	if a.call.policy.Classify != nil && a.forces == goOn && (a.resp == nil || !safety.NeverRetried(a.resp.StatusCode)) {
+		a.classify()
+	}
+	a.applied = a.trace != nil && a.mayHaveRun()
+}
+
+func (a *attempt) judgeError() {
+	c := a.call
+	a.Safe = a.trace.Unprocessed(a.err) || c.idempotent(c.req)
+	if ended := c.ended(); ended != nil {
+		a.forces = reasonEnded
+		return
+	}
+	// A failing request body can return the very errors that a network does.
+	a.Retry = !c.body.Failed() && c.transient(a.err)
+	if refused, ok := fault.ConnectStatus(a.err); ok {
+		a.After = refused.After
+	}
+}
+
+func (a *attempt) judgeResponse() {
+	c, status := a.call, a.resp.StatusCode
+	a.Verdict = c.statusVerdict(c.req, a.resp)
+	switch {
+	case !c.maybeApplied:
+	case status == http.StatusConflict && safety.Keyed(c.req.Header):
+		// An earlier attempt with this key is still running.
+		a.Retry, a.Safe = !forbidsRetry(a.resp.Header), true
+	case (status == http.StatusPreconditionFailed || status == http.StatusConflict) && safety.Conditional(c.req):
+		// The race that it lost may have been against an earlier attempt.
+		a.forces = ReasonUnsafe
+	}
+}
+
+// classify lets the policy edit the verdict, and look into the response's body.
+func (a *attempt) classify() {
+	if resp := a.resp; resp != nil {
+		preview := io.ReadCloser(http.NoBody)
+		if ahead := a.lookahead(); ahead != nil {
+			preview = io.NopCloser(ahead.Preview(budgetedBody{a}))
+		}
+		defer swapBody(resp, preview)()
+	}
+	a.call.policy.Classify(a.call.event(&a.outcome), &a.Verdict)
+}
+
+// mayHaveRun reports whether a write failed in a way that leaves that open.
+func (a *attempt) mayHaveRun() bool {
+	if a.resp == nil {
+		return !a.trace.Unprocessed(a.err)
+	}
+	status := a.resp.StatusCode
+	if safety.NotHandled(status) || status == http.StatusNotImplemented {
+		return false
+	}
+	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || a.Retry && !a.Safe
+}
+
+// learn takes a judged attempt into the call's books, and its host's.
+func (c *call) learn(a *attempt) {
+	if a.resp != nil && !a.Retry && a.resp.StatusCode < http.StatusInternalServerError && !c.transport.DisableThrottle {
+		c.transport.throttle.Earn(c.req.URL, c.attempts)
+	}
+	c.record(&a.outcome)
+	if a.forces == ReasonUnsafe { // its status would tell a wrong story
+		a.discard()
+		a.resp, a.err = nil, fault.After(a.failure(), c.failure)
+	}
+}
