@@ -247,3 +247,13 @@ func TestExecWaitsForASlowReaderOfTheLastAttempt(t *testing.T) {
 	shell(t, `$REBOUND exec --attempts 1 -- cat f | { sleep 1.5; cat; }`).file("f", content).
 		exits(0).prints(content).neverSays("left a process")
 }
+
+func TestASignalEndsExecThoughItsReaderIsStuck(t *testing.T) {
+	t.Parallel()
+	_, w := pipe(t)
+	p := execSh(t, "--attempts 1", `head -c 100000 /dev/zero; echo written >&2; exec sleep 60`)
+	p.Stdout = w
+	p.start().stderr.await(t, "written")
+	must(t, p.Process.Signal(syscall.SIGTERM))
+	p.exits(143).says("stopped by signal") // which the exit of last resort does not say
+}

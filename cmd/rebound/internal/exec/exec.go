@@ -40,16 +40,17 @@ type job struct {
 	argv   []string
 	stopOn []int
 
-	out    *console.Console
-	tree   *proctree.Tree
-	stdin  *stdio.Input
-	stdout stdio.Output
-	last   error // how the latest attempt ended, with the code to exit with
+	signals context.Context // ended by a signal, and by no timeout
+	out     *console.Console
+	tree    *proctree.Tree
+	stdin   *stdio.Input
+	stdout  stdio.Output
+	last    error // how the latest attempt ended, with the code to exit with
 }
 
 // Run runs the command in args until it succeeds.
 func Run(ctx context.Context, out *console.Console, args []string) error {
-	j := &job{out: out, stopOn: []int{exit.CannotRun, exit.NotFound}}
+	j := &job{signals: ctx, out: out, stopOn: []int{exit.CannotRun, exit.NotFound}}
 	f := flags.New(help)
 	f.SetInterspersed(false) // what follows the command's name is the command's
 	f.Func("stop-on", "", flags.Onto(&j.stopOn, parseExitCodes))
@@ -115,7 +116,11 @@ func (j *job) attempt(ctx context.Context, last bool) error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, os.Stderr
 	err = j.supervise(ctx, streams, cmd)
 	finishInput()
-	finishOutput()
+	if last { // its output may be stuck at a reader, such as a pager
+		_ = exit.UnlessEnded(j.signals, func() error { finishOutput(); return nil })
+	} else {
+		finishOutput()
+	}
 	if broken := context.Cause(streams); broken != nil {
 		j.stdout.Drop()
 		if errors.Is(broken, syscall.EPIPE) {

@@ -9,6 +9,6 @@ Run a command, without a shell, until it exits 0.
 ` + flags.PolicyHelp + `  --stop-on 1,64-78   exit codes not to retry, beside 126 and 127
 Only a timeout or budget that is given applies; it ends the whole process tree.
 Piped input is given to each attempt afresh. A pipe or file gets the output of
-the last attempt only, once it has ended; add 2>&1 to see it all as it comes.
+the final attempt only; add 2>&1 to see that of every attempt as it comes.
 Exit: the last attempt's code, 124 if it timed out, 2 usage, 128+n signal.
 `
