@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/pem"
 	"io"
 	"log"
@@ -49,6 +47,19 @@ func TestExitCodes(t *testing.T) {
 		"POST with a key":           {"-d x -H idempotency-key:1", answers{drop}, 75, 5},
 		"POST with an unset key":    {"-d x -H Idempotency-Key:", answers{drop}, 3, 1},
 		"PUT dropped":               {"-d x -X PUT", answers{drop}, 75, 5},
+		"POST 500 under --retry":    {"-d x --retry 3", answers{answer(500, "")}, 3, 1},
+		"POST, all errors":          {"-d x --retry 3 --retry-all-errors", answers{answer(507, "")}, 3, 1},
+		"PROPFIND dropped":          {"-X PROPFIND -d x", answers{drop}, 75, 5},
+		"own work found done":       {"-d x -X PUT -H If-None-Match:*", answers{drop, answer(412, "")}, 3, 2},
+		"own work, under -w":        {"-d x -X PUT -H If-Match:1 -w x", answers{answer(504, ""), answer(412, "")}, 3, 2},
+		"a race that was lost":      {"-d x -X PUT -H If-None-Match:*", answers{answer(503, ""), answer(412, "")}, 1, 2},
+		"--retry":                   {"--retry 2", answers{answer(408, ""), answer(500, "")}, 75, 3},
+		"--retry-all-errors":        {"--retry 2 --retry-all-errors", answers{answer(501, ""), answer(599, ""), ok}, 0, 3},
+		"404 is not among them":     {"--retry 2 --retry-all-errors", answers{answer(404, "")}, 1, 1},
+		"-w, still failing":         {"-w x", answers{answer(503, "")}, 0, 5},
+		"-w -f, still failing":      {"-w x -f", answers{answer(503, "")}, 75, 5},
+		"-w, no answer":             {"-w x", answers{drop}, 75, 5},
+		"--fail-with-body":          {"--fail-with-body", answers{answer(503, "")}, 75, 5},
 		"download keeps breaking":   {"", answers{partly("abcd", 2, drop)}, 75, 5},
 		"endless redirects":         {"-L", answers{redirect(302, "/")}, 1, 51},
 		"redirect to a file":        {"-L", answers{redirect(302, "file:///nothing")}, 1, 1},
@@ -129,8 +140,9 @@ func TestRedirectsShareOneBudget(t *testing.T) {
 
 func TestAChangedDownloadIsNotSpliced(t *testing.T) {
 	t.Parallel()
-	s := serve(t, partly("old old", 3, drop), answer(200, "new new"))
-	get(t, "-o", "f", s.URL).file("f", "good").exits(75).says("broke off after 3 bytes").holds("f", "good").leaves("f")
+	changing := func() string { return serve(t, partly("old old", 3, drop), answer(200, "new new")).URL }
+	get(t, changing()).exits(75).says("broke off after 3 bytes").prints("old")
+	get(t, "-o", "f", changing()).file("f", "good").exits(0).says("starting over").holds("f", "new new").leaves("f")
 }
 
 func TestNotModifiedKeepsTheFile(t *testing.T) {
@@ -148,10 +160,9 @@ func TestOutputReplacesTheFile(t *testing.T) {
 
 func TestGzipIsNeitherAskedForNorUnpacked(t *testing.T) {
 	t.Parallel()
-	var packed bytes.Buffer
-	must(t, gzip.NewWriter(&packed).Close())
-	s := serve(t, answer(200, packed.String(), "Content-Encoding", "gzip"))
-	get(t, s.URL).exits(0).prints(packed.String())
+	packed := gzipped(t, "content")
+	s := serve(t, answer(200, packed, "Content-Encoding", "gzip"))
+	get(t, s.URL).exits(0).prints(packed)
 	equal(t, "Accept-Encoding", s.got(t, 1).Header.Get("Accept-Encoding"), "")
 }
 

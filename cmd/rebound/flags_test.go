@@ -34,9 +34,37 @@ func TestUsageErrorsNameTheCauseAndSendNothing(t *testing.T) {
 		"URL -m x":                         "-m",
 		"URL --retry-status 400-410":       "--retry-status: 400 is never retried",
 		"URL --retry-status 600":           "--retry-status",
-		"URL --retry 3":                    "--retry is not supported: use --attempts",
-		"URL --oauth2-bearer=secret":       "--oauth2-bearer is not supported",
-		"URL -fkume:secret":                " -k is not supported",
+		"URL --retry -1":                   "--retry",
+		"URL --retry-delay 1 --schedule 1": "--retry-delay has no effect",
+		"URL --proxy-user=me:secret":       "--proxy-user is not supported",
+		"URL -fnume:secret":                " -n is not supported",
+		"URL --url URL":                    "one URL",
+		"URL -C 100":                       "only -C - is supported",
+		"URL -b jar":                       "a cookie file is not supported",
+		"URL -r a-b":                       "-r",
+		"URL -A secret\x01":                "-A",
+		"URL -w %{certs}":                  "-w: %{certs} is not supported",
+		"URL -w %output{f}":                "-w: %output{f} is not supported",
+		"URL -F secret":                    "-F",
+		"URL -F a=secret;b":                "double quotes",
+		"URL -F a=@f,f":                    "its own -F",
+		"URL -F a=@f;headers=secret":       ";headers= is not supported",
+		"URL -F a=b -d c":                  "-F cannot be combined",
+		"URL -I -d x":                      "-I cannot be combined",
+		"URL -G -d secret#":                "--data-urlencode",
+		"URL -O":                           "-O: the URL does not end in a file name",
+		"URL/a -O -o b":                    "-O cannot be combined",
+		"URL -o a -D a":                    "-D names the file of the answer",
+		"URL -o a --sha256 abc":            "64 hexadecimal digits",
+		"URL --sha256 " + sum(""):          "--sha256 needs -O",
+		"URL -d x --mirror URL":            "--mirror is only for a GET",
+		"URL --mirror ftp://me:secret@a":   "--mirror",
+		"URL -x socks4://me:secret@a":      `"socks4"`,
+		"URL --resolve a:80":               "HOST:PORT:ADDRESS",
+		"URL --proto =":                    "--proto",
+		"URL --cert f:secret":              "FILE:PASSWORD is not supported",
+		"URL --cert f":                     "PEM",
+		"URL --key f":                      "--key needs --cert",
 		"URL --stop-on 1":                  "--stop-on is not supported",
 		"URL -u secret":                    "-u",
 		"URL -X a/b":                       "-X",
@@ -66,11 +94,11 @@ func TestUsageErrorsNameTheCauseAndSendNothing(t *testing.T) {
 	s.got(t, 0)
 }
 
-func TestHelpFitsAScreenAndNamesEveryFlag(t *testing.T) {
+func TestHelpFitsAScreen(t *testing.T) {
 	t.Parallel()
 	const common = "--attempts --delay --max-delay --multiplier --schedule --jitter --attempt-timeout --budget "
 	for line, own := range map[string]string{
-		"--help":      "-X -H -d --data-binary --json -T -u -o -L -s -S --cacert -f -m --stall-timeout --retry-status --idempotent",
+		"--help":      "-X -H -d --data-binary --json -T -u -o -L -s -S --cacert -f -m --stall-timeout --retry-status --idempotent --sha256 --mirror",
 		"exec --help": "--stop-on",
 		"help plan":   "plan",
 	} {
@@ -83,6 +111,11 @@ func TestHelpFitsAScreenAndNamesEveryFlag(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAHeaderFileInUTF16IsCalledThat(t *testing.T) {
+	t.Parallel()
+	get(t, "-H", "@f", refused).file("f", "\xff\xfeA\x00:\x001\x00").exits(2).says("-H: f is in UTF-16", "save it as UTF-8")
 }
 
 func TestVersion(t *testing.T) {

@@ -252,12 +252,19 @@ func (s *server) got(t *testing.T, want int) (last received) {
 
 // answer takes header names and values in turn.
 func answer(status int, body string, header ...string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
+	return with(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}, header...)
+}
+
+// with sets headers, and then goes on as told.
+func with(then http.HandlerFunc, header ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		for pair := range slices.Chunk(header, 2) {
 			w.Header().Set(pair[0], pair[1])
 		}
-		w.WriteHeader(status)
-		_, _ = io.WriteString(w, body)
+		then(w, r)
 	}
 }
 

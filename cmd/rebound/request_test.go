@@ -65,6 +65,7 @@ func TestRedirectedMethodAndBody(t *testing.T) {
 		status int
 		want   string
 	}{
+		{"-d x", 300, "POST x"},
 		{"-d x", 301, "GET "},
 		{"-d x", 302, "GET "},
 		{"-d x", 307, "POST x"},
@@ -123,4 +124,17 @@ func TestALargeFileIsReplayedUnlessItChanges(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}, answer(200, ""))
 	get(t, "-T", path, s.URL).exits(1).says("changed while it was being sent")
+}
+
+func TestALargeFormIsReplayedFromItsFile(t *testing.T) {
+	t.Parallel()
+	content := noise(11 << 20)
+	s := serve(t, answer(503, ""), answer(200, ""))
+	p := get(t, "-F", "a=1", "-F", "f=@big;filename=x\r\ny", "-F", "b=2", s.URL).file("big", content)
+	p.Env = append(p.Env, "TMPDIR="+p.path("missing"), "TMP="+p.path("missing")) // so no copy can be made
+	p.exits(0)
+	r := s.got(t, 2)
+	equal(t, "the two bodies", r.body, s.requests()[0].body)
+	equal(t, "length", r.ContentLength, int64(len(r.body)))
+	contains(t, strings.Replace(r.body, content, "FILE", 1), `filename="x%0D%0Ay"`, "\r\n\r\nFILE\r\n--", "name=\"b\"\r\n\r\n2\r\n--")
 }

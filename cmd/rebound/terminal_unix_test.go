@@ -81,12 +81,24 @@ func TestOnlyALongTransferToAFileShowsABar(t *testing.T) {
 	const script = `$REBOUND "$@"; echo "done $?"`
 	piped := get(t, "-o", "f", url).start()
 	silent, shown := inTerminal(shell(t, script, "-s", "-o", "f", url)), inTerminal(shell(t, script, url))
-	saved := inTerminal(shell(t, script, "-o", "f", url))
+	saved, plain := inTerminal(shell(t, script, "-o", "f", url)), inTerminal(shell(t, script, "--no-progress-meter", "-o", "f", url))
 
-	for _, term := range []*terminal{saved, silent, shown} {
+	for _, term := range []*terminal{saved, silent, shown, plain} {
 		term.screen.await(t, "done 0")
 		equal(t, "a bar for "+strings.Join(term.Args[4:], " "), strings.Contains(term.screen.String(), "receiving"), term == saved)
 		term.exits(0)
 	}
 	equal(t, "stderr as a pipe", piped.exits(0).stderr.String(), "")
+}
+
+func TestAHeaderCannotDriveTheTerminal(t *testing.T) {
+	t.Parallel()
+	s := serve(t, answer(200, "", "X-Note", "a\u009b2Jb"))
+	for _, flag := range []string{"-i", "-D-", "-w%header{x-note}"} {
+		term := inTerminal(shell(t, `$REBOUND "$@"; echo "done $?"`, flag, s.URL))
+		term.screen.await(t, "done 0")
+		contains(t, term.screen.String(), `a\u009b2Jb`)
+		term.exits(0)
+		contains(t, get(t, flag, s.URL).exits(0).stdout.String(), "a\u009b2Jb") // a pipe gets the bytes
+	}
 }

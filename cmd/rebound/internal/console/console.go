@@ -22,6 +22,7 @@ const BarDelay = time.Second
 type Console struct {
 	Silent    bool // -s
 	ShowError bool // -S
+	NoMeter   bool // --no-progress-meter
 
 	mu  sync.Mutex
 	bar *progressbar.ProgressBar
@@ -54,11 +55,14 @@ func (c *Console) Fail(err error) {
 	}
 }
 
-func (c *Console) line(text string) {
+func (c *Console) line(text string) { c.Print("rebound: " + text) }
+
+// Print prints a line with no prefix, even under -s.
+func (c *Console) Print(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.clearBar()
-	fmt.Fprintln(os.Stderr, "rebound:", Printable(text))
+	fmt.Fprintln(os.Stderr, Printable(text))
 }
 
 func (c *Console) clearBar() {
@@ -71,7 +75,7 @@ func (c *Console) clearBar() {
 // the one before. It returns the function that takes the transfer's position.
 func (c *Console) Meter(label string, total int64) func(position int64) {
 	c.EndMeter()
-	if c.Silent || !IsTerminal(os.Stderr) {
+	if c.Silent || c.NoMeter || !IsTerminal(os.Stderr) {
 		return func(int64) {}
 	}
 	bar := progressbar.NewOptions64(total,

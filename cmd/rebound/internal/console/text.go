@@ -28,6 +28,7 @@ var fieldsToFlags = strings.NewReplacer(
 	"AttemptTimeout of", "--attempt-timeout of",
 	"StallTimeout of", "--stall-timeout of",
 	"Budget of", "--budget of",
+	"rebound: ", "",
 	"context deadline exceeded: -m", "-m",
 	"context canceled: stopped", "stopped",
 )

@@ -1,14 +1,16 @@
 // Package fetch is `rebound [flags] URL`.
+//
+// A fetch tries its sources in turn: the URL, then each mirror. A transfer is
+// one try at a source, from its first request to the end of the body. A hop is
+// one request of a transfer, which package rebound retries and resumes.
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptrace"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,216 +19,185 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/output"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
+	"github.com/rebound/rebound/cmd/rebound/internal/wire"
+	"github.com/rebound/rebound/cmd/rebound/internal/writeout"
+	"github.com/rebound/rebound/internal/safety"
 )
 
 const (
-	maxRedirects = 50 // as in curl
+	// minRestartWait keeps --schedule 0 from starting over without a pause.
+	minRestartWait = 10 * time.Millisecond
 
-	// These bound the reading of an error's body.
-	maxExcerpt  = 1 << 10
-	excerptTime = 500 * time.Millisecond
+	// reportTime is how long -D and -w may block once -m has run out.
+	reportTime = time.Second
 )
 
-// A fetch is one run of `rebound [flags] URL`.
+// A fetch is one run of the command.
 type fetch struct {
+	*options
 	out       *console.Console
+	wire      *wire.Wire
 	transport *rebound.Transport
-	hop       hop
-	cancel    context.CancelFunc // ends the requests
+	clock     clock
+	sources   []hop
+	store     spool.Spool // the request's body
 
-	gaveUp  *rebound.Event
-	sent    atomic.Bool // a plain write has left, and the server has not turned it down
-	applied bool        // one was answered with the way to its result
+	dst      *output.Destination
+	filename string              // dst, as it was named
+	heads    *output.Destination // for -D; nil without it
+	dumped   bool                // heads has been written
+	format   writeout.Format
+
+	last    *transfer
+	retried atomic.Int64
 }
 
-func Run(ctx context.Context, out *console.Console, args []string) error {
+func newFetch(o *options, out *console.Console) *fetch {
+	return &fetch{options: o, out: out, clock: clock{retries: &o.retries}}
+}
+
+// Run sends the request that args describe.
+func Run(signals context.Context, out *console.Console, args []string) error {
 	o, err := parseOptions(out, args)
 	if err != nil {
 		return err
 	}
+	ctx := signals
 	if o.maxTime > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, o.maxTime, exit.Failf(exit.Temporary, "-m of %v exceeded", o.maxTime))
 		defer cancel()
 	}
-	f := &fetch{out: out}
-	defer out.EndMeter()
-	var store spool.Spool
-	defer store.Close()
-
-	// All that can be wrong locally is found before anything is sent.
-	var dst *output.Destination
-	err = exit.UnlessEnded(ctx, func() (err error) {
-		if f.transport, err = newTransport(f.hooked(o.policy), o.cacert); err != nil {
-			return err
-		}
-		if dst, err = output.Find(o.output); err != nil {
-			return err
-		}
-		f.hop, err = firstHop(o, &store)
+	f := newFetch(o, out)
+	defer f.store.Close()
+	if err := exit.UnlessEnded(ctx, f.prepare); err != nil {
 		return err
-	})
+	}
+	defer f.close()
+	if err := f.begin(); err != nil {
+		return err
+	}
+
+	err = f.last.warned(f.trySources(ctx))
+	out.EndMeter()
+	if signals.Err() != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(signals, reportTime)
+		defer cancel()
+	}
+	return cmp.Or(err, f.last.warned(f.report(ctx, err)))
+}
+
+// prepare finds all that can be wrong locally, before anything is sent.
+func (f *fetch) prepare() error {
+	given, err := f.headers.load()
 	if err != nil {
 		return err
 	}
-	if err := dst.Begin(); err != nil {
+	// The bare Transport: http.Client follows redirects by other rules than
+	// curl's, and puts URLs in its errors.
+	f.transport = rebound.NewClient(f.policy).Transport.(*rebound.Transport)
+	f.transport.DisableThrottle = true // one call is no crowd, and its flags say how often to try
+	if f.wire, err = wire.New(f.transport.Base.(*http.Transport), &f.options.wire, given.spellings, f.out); err != nil {
 		return err
 	}
-	defer dst.Abandon()
-
-	err = f.transfer(ctx, dst)
-	if err != nil && err.Error() != "" && (f.sent.Load() || f.applied) {
-		return exit.Failf(exit.MaybeApplied, "%v; the write may have been applied, so it was not repeated"+
-			" (if repeating it is safe, add --idempotent or an Idempotency-Key header)", err)
+	f.transport.Base = f.wire
+	if f.writeOut != nil {
+		if f.format, err = writeout.Parse(*f.writeOut); err != nil {
+			return err
+		}
+	}
+	if f.dst, err = f.firstDestination(); err != nil {
+		return err
+	}
+	if f.dump != "" {
+		if f.heads, err = f.find("-D", f.dump); err != nil {
+			return err
+		}
+		if f.heads.SameFile(f.dst) {
+			return exit.Usagef("-D names the file of the answer; to have both in one, use -i")
+		}
+	}
+	first, err := firstHop(f.options, given.Header, &f.store)
+	f.sources = []hop{first}
+	for _, u := range f.mirrors {
+		f.sources = append(f.sources, first.atMirror(u))
 	}
 	return err
 }
 
-func (f *fetch) hooked(policy rebound.Policy) rebound.Policy {
-	policy.OnRetry = func(e rebound.Event) {
-		f.sent.Store(false) // or there would be no retry
-		cause := console.ErrorText(e.Err)
-		if e.Response != nil {
-			cause = console.StatusText(e.Response)
-		}
-		f.out.Retrying(e, cause)
+// begin creates the temporary files. It is not part of prepare, which a signal
+// leaves running, so that close finds them all.
+func (f *fetch) begin() error {
+	if err := f.dst.Begin(); err != nil {
+		return exit.Usagef("%s: %v", f.outputFlag(), err)
 	}
-	policy.OnGiveUp = func(e rebound.Event) { f.gaveUp = &e }
-	return policy
+	if f.heads != nil {
+		if err := f.heads.Begin(); err != nil {
+			return exit.Usagef("-D: %v", err)
+		}
+	}
+	return nil
 }
 
-func (f *fetch) transfer(ctx context.Context, dst *output.Destination) error {
-	ctx, f.cancel = context.WithCancel(ctx)
-	defer f.cancel()
-	resp, err := f.follow(ctx)
-	if err != nil {
-		return err
+func (f *fetch) close() {
+	f.dst.Abandon()
+	f.heads.Abandon()
+	if f.last != nil {
+		f.last.received.Close()
 	}
-	switch {
-	case f.gaveUp == nil && resp.StatusCode/100 == 2:
-		return f.download(ctx, resp, dst)
-	case f.gaveUp == nil && resp.StatusCode == http.StatusNotModified:
-		return nil // the file of -o is the one that is still good
-	}
-	return f.statusFailure(resp)
 }
 
-// follow returns the first response that is not a redirect.
-func (f *fetch) follow(ctx context.Context) (*http.Response, error) {
-	start := time.Now()
-	for redirects := 0; ; redirects++ {
-		resp, err := f.send(ctx)
-		if err != nil {
-			return nil, f.transferFailure(ctx, exit.Permanent, err)
-		}
-		if f.gaveUp != nil || !isRedirect(resp) {
-			return resp, nil
-		}
-		_ = resp.Body.Close()
-		f.sent.Store(false)
-		next, err := f.hop.redirected(resp)
-		if f.hop.plainWrite() && (resp.StatusCode == http.StatusFound || resp.StatusCode == http.StatusSeeOther) {
-			f.applied = true
-		}
+// trySources goes on to the next mirror for as long as that can help.
+func (f *fetch) trySources(ctx context.Context) error {
+	var passing bool // some source may work later
+	for i := 0; ; i++ {
+		final := i == len(f.sources)-1
+		err := f.trySource(ctx, f.sources[i], final)
 		switch {
-		case err != nil:
-			return nil, fmt.Errorf("%s redirects to a bad URL: %w", console.StatusText(resp), err)
-		case !f.hop.follow:
-			return nil, fmt.Errorf("%s redirects to %s://%s; add -L to follow it", console.StatusText(resp), next.target.Scheme, next.target.Host)
-		case redirects == maxRedirects:
-			return nil, fmt.Errorf("still redirected after %d redirects", maxRedirects)
+		case err == nil || errors.As(err, new(localError)):
+			return err
+		case final && passing:
+			return exit.Failf(exit.Temporary, "%v", err)
+		case final || !f.canStartOver(ctx) || f.clock.spent():
+			return err
 		}
-		f.hop = next
-		if budget := next.policy.Budget; budget != 0 && budget != rebound.NoLimit {
-			left := max(console.Rounded(budget-time.Since(start)), time.Millisecond)
-			ctx = rebound.WithPolicy(ctx, func(p *rebound.Policy) { p.Budget = left })
+		passing = passing || exit.Code(err) == exit.Temporary
+		f.out.Note(fmt.Sprintf("%v; trying the mirror at %s", err, f.sources[i+1].target.Host))
+	}
+}
+
+// trySource starts a download over if it broke and could not be resumed.
+func (f *fetch) trySource(ctx context.Context, first hop, final bool) error {
+	for spent := 0; ; {
+		t := f.newTransfer(first, final, spent)
+		err := t.run(ctx)
+		if !t.broke || t.stopped.Load() != nil || !safety.ReadOnly(first.verb) || !f.canStartOver(ctx) {
+			return err
 		}
-	}
-}
-
-func (f *fetch) send(ctx context.Context) (*http.Response, error) {
-	if f.hop.plainWrite() {
-		// The Reason cannot tell: a clock that cuts a write short takes its place.
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-			GotConn: func(httptrace.GotConnInfo) { f.sent.Store(true) },
-		})
-	}
-	return f.transport.RoundTrip(f.hop.request(ctx, f.out))
-}
-
-func (f *fetch) download(ctx context.Context, resp *http.Response, dst *output.Destination) error {
-	f.out.EndMeter()
-	body := &meteredAnswer{Reader: resp.Body, report: func(int64) {}}
-	if !dst.IsTerminal() {
-		body.report = f.out.Meter("receiving", resp.ContentLength)
-	}
-	err := dst.Receive(ctx, body)
-	var broken output.ReadError
-	if errors.As(err, &broken) {
-		// Even a resource that changed half-way can be had by starting over.
-		return fmt.Errorf("the answer broke off after %d bytes: %w", body.position, f.transferFailure(ctx, exit.Temporary, broken.Err))
-	}
-	return err
-}
-
-// transferFailure describes an error of the Transport. The code is for one
-// that the retries did not give up on.
-func (f *fetch) transferFailure(ctx context.Context, code int, err error) error {
-	var spent *rebound.Error
-	switch {
-	case errors.As(err, &spent) && f.gaveUp != nil:
-		return f.spent(console.ErrorText(spent.Err))
-	case ctx.Err() != nil:
-		code = exit.Temporary
-	}
-	return exit.Failf(code, "%s", console.ErrorText(err))
-}
-
-func (f *fetch) statusFailure(resp *http.Response) error {
-	switch resp.StatusCode {
-	case http.StatusBadGateway, http.StatusGatewayTimeout: // a proxy cannot know what became of a write
-	default:
-		if f.gaveUp == nil || f.gaveUp.Reason != rebound.ReasonUnsafe {
-			f.sent.Store(false)
+		spent += t.attempts
+		wait, more := f.policy.Delay(spent)
+		e := rebound.Event{Attempt: spent, Elapsed: time.Since(f.clock.start), Reason: rebound.ReasonAttempts}
+		if wait = max(wait, minRestartWait); more {
+			e.Reason = f.clock.forbids(ctx, wait, f.policy.MaxAttempts != rebound.UnlimitedAttempts)
 		}
+		if e.Reason != "" {
+			return f.clock.gaveUp(err.Error(), e)
+		}
+		f.retried.Add(1)
+		f.out.Note(fmt.Sprintf("attempt %d failed: %v; starting over in %v", spent, err, console.Rounded(wait)))
+		sleep(ctx, wait)
 	}
-	text := console.StatusText(resp)
-	defer time.AfterFunc(excerptTime, func() { f.cancel(); _ = resp.Body.Close() }).Stop()
-	excerpt, _ := io.ReadAll(io.LimitReader(resp.Body, maxExcerpt)) // what came before an error still helps
-	if words := strings.Fields(string(excerpt)); len(words) > 0 {
-		text += ": " + strings.Join(words, " ")
-	}
-	if len(excerpt) == maxExcerpt {
-		text += "..."
-	}
-	if f.gaveUp != nil {
-		return f.spent(text)
-	}
-	return errors.New(text)
 }
 
-// spent is the failure of a request that might have passed with more retries.
-func (f *fetch) spent(cause string) error {
-	if f.sent.Load() {
-		return exit.Failf(exit.MaybeApplied, "%s", cause) // more time would not have brought a retry
-	}
-	return exit.Failf(exit.Temporary, "%s; %s", cause, console.GaveUp(*f.gaveUp))
+func (f *fetch) canStartOver(ctx context.Context) bool {
+	return ctx.Err() == nil && !f.dst.HandedOut() && !f.dumped
 }
 
-// A meteredAnswer is a response body that reports its progress, and whose
-// errors can be told from those of writing it.
-type meteredAnswer struct {
-	io.Reader
-	position int64
-	report   func(position int64)
-}
+// A localError is a failure on this machine, which no other source would mend.
+type localError struct{ error }
 
-func (a *meteredAnswer) Read(p []byte) (int, error) {
-	n, err := a.Reader.Read(p)
-	a.position += int64(n)
-	a.report(a.position)
-	if err != nil && err != io.EOF {
-		err = output.ReadError{Err: err}
-	}
-	return n, err
-}
+func (e localError) Unwrap() error { return e.error }

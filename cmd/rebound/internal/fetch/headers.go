@@ -1,77 +1,150 @@
 package fetch
 
 import (
-	"io"
+	"cmp"
+	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/flags"
+	"github.com/rebound/rebound/cmd/rebound/internal/input"
 )
 
-// maxHeaderFile bounds what -H @FILE reads.
-const maxHeaderFile = 1 << 20
+// maxHeaderFile bounds what -H @FILE reads, in MiB.
+const maxHeaderFile = 1
 
-var isToken = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$").MatchString
+var (
+	isToken = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$").MatchString
+	isRange = regexp.MustCompile(`^(\d+-\d*|-\d+)(, *(\d+-\d*|-\d+))*$`).MatchString
+)
 
-// parseHeaders reads the values of -H. A name with no values was given as
-// "Name:", to leave out a header that would be sent by default.
-func parseHeaders(args []string) (http.Header, error) {
-	header := http.Header{}
-	for _, arg := range args {
+// headerFlags are -H, and the flags that stand for one header.
+type headerFlags struct {
+	lines       []string // as typed
+	agent       *string  // nil if not given
+	referer     string
+	autoReferer bool // a redirect sends the URL before it
+	cookies     []string
+	byteRange   string
+	bearer      string
+}
+
+func (h *headerFlags) define(f *flags.Set) {
+	f.StringArrayVarP(&h.lines, "header", "H", nil, "")
+	f.FuncP("user-agent", "A", "", func(text string) error {
+		h.agent = &text
+		return checkValue(text)
+	})
+	f.FuncP("referer", "e", "", func(text string) error {
+		h.referer, h.autoReferer = strings.CutSuffix(text, ";auto")
+		return checkValue(text)
+	})
+	f.FuncP("cookie", "b", "", func(text string) error {
+		if !strings.Contains(text, "=") {
+			return errors.New("a cookie file is not supported; give NAME=VALUE")
+		}
+		h.cookies = append(h.cookies, text)
+		return checkValue(text)
+	})
+	f.FuncP("range", "r", "", func(text string) error {
+		if h.byteRange = text; !strings.Contains(text, "-") {
+			h.byteRange += "-"
+		}
+		if text == "" || !isRange(h.byteRange) {
+			return fmt.Errorf("%q is not a range such as 0-499, 500- or -500", text)
+		}
+		return nil
+	})
+	f.Func("oauth2-bearer", "", func(text string) error {
+		if h.bearer = text; text == "" {
+			return errors.New("the token is empty")
+		}
+		return checkValue(text)
+	})
+}
+
+// checkValue never quotes the value, which is often a secret.
+func checkValue(value string) error {
+	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+		return errors.New("holds a line break or another control character")
+	}
+	return nil
+}
+
+// givenHeaders are the headers that flags gave. A name with no values is to be
+// left out, though it would be sent by default.
+type givenHeaders struct {
+	http.Header
+	spellings map[string]string // how each name was first typed
+}
+
+// load reads the files of -H. What -H says wins over the other flags.
+func (h *headerFlags) load() (givenHeaders, error) {
+	given := givenHeaders{http.Header{}, map[string]string{}}
+	for _, arg := range h.lines {
 		lines := []string{arg}
 		if path, ok := strings.CutPrefix(arg, "@"); ok {
-			text, err := readHeaderFile(path)
+			text, err := input.Text("-H", path, maxHeaderFile)
 			if err != nil {
-				return nil, err
+				return given, err
 			}
-			lines = strings.Split(text, "\n")
+			lines = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 		}
 		for _, line := range lines {
-			if err := addHeader(header, strings.TrimSpace(line)); err != nil {
-				return nil, err
+			if err := given.add(strings.TrimSpace(line)); err != nil {
+				return given, err
 			}
 		}
 	}
-	return header, nil
+	if h.agent != nil && *h.agent == "" {
+		given.fill("User-Agent")
+	} else if h.agent != nil {
+		given.fill("User-Agent", *h.agent)
+	}
+	if h.referer != "" {
+		given.fill("Referer", h.referer)
+	}
+	if len(h.cookies) > 0 {
+		given.fill("Cookie", strings.Join(h.cookies, "; "))
+	}
+	if h.byteRange != "" {
+		given.fill("Range", "bytes="+h.byteRange)
+	}
+	if h.bearer != "" {
+		given.fill("Authorization", "Bearer "+h.bearer)
+	}
+	return given, nil
 }
 
-func readHeaderFile(path string) (string, error) {
-	file, err := openInput("-H", path)
-	if err != nil {
-		return "", err
+func (g givenHeaders) fill(name string, values ...string) {
+	if _, taken := g.Header[name]; !taken {
+		g.Header[name] = values
 	}
-	text, err := io.ReadAll(io.LimitReader(file, maxHeaderFile+1))
-	switch {
-	case err != nil:
-		return "", exit.Usagef("-H: %v", err)
-	case len(text) > maxHeaderFile:
-		return "", exit.Usagef("-H: %s is larger than 1 MiB", path)
-	}
-	return strings.TrimPrefix(string(text), "\ufeff"), nil
 }
 
-// addHeader never quotes a value, which is often a secret.
-func addHeader(header http.Header, line string) error {
+func (g givenHeaders) add(line string) error {
 	if line == "" {
 		return nil
 	}
-	name, value, hasColon := strings.Cut(line, ":")
+	typed, value, hasColon := strings.Cut(line, ":")
 	sendEmpty := false
 	if !hasColon {
-		name, sendEmpty = strings.CutSuffix(line, ";")
+		typed, sendEmpty = strings.CutSuffix(line, ";")
 	}
-	if !isToken(name) || !hasColon && !sendEmpty {
+	if !isToken(typed) || !hasColon && !sendEmpty {
 		return exit.Usagef("-H: expected 'Name: value', 'Name:' or 'Name;'")
 	}
-	name, value = http.CanonicalHeaderKey(name), strings.Trim(value, " \t")
-	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
-		return exit.Usagef("-H: the value of %s holds a line break or another control character", name)
+	name, value := http.CanonicalHeaderKey(typed), strings.Trim(value, " \t")
+	if err := checkValue(value); err != nil {
+		return exit.Usagef("-H: the value of %s %v", name, err)
 	}
-	values := header[name]
+	values := g.Header[name]
 	if value != "" || sendEmpty {
 		values = append(values, value)
 	}
-	header[name] = values
+	g.Header[name], g.spellings[name] = values, cmp.Or(g.spellings[name], typed)
 	return nil
 }

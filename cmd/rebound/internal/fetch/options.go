@@ -1,84 +1,188 @@
 package fetch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
-	"github.com/rebound/rebound"
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/flags"
-	"github.com/rebound/rebound/internal/values"
+	"github.com/rebound/rebound/cmd/rebound/internal/payload"
+	"github.com/rebound/rebound/cmd/rebound/internal/urls"
+	"github.com/rebound/rebound/cmd/rebound/internal/wire"
 )
 
 // options is the command line of `rebound [flags] URL`.
 type options struct {
-	policy  rebound.Policy
-	maxTime time.Duration // 0 is no limit
+	retries
+	saving
+	wire wire.Options
 
-	url     *url.URL
-	method  string   // -X, if given
-	headers []string // as typed
+	flaggedURLs []string // from --url
+	typedURL    string
+	url         *url.URL
+	mirrors     []*url.URL
+	follow      bool
+
+	method  string // -X, if given
+	headers headerFlags
 	user    *url.Userinfo
-	data    []dataPart
+	data    []payload.Part
+	fields  []payload.Field
 	upload  string
-	output  string
-	cacert  string
-	follow  bool
+	get     bool // the data goes in the query
+
+	head, include bool
+	dump          string
+	writeOut      *string // nil if not given
+	fail          failMode
+	compressed    bool
 }
 
+// A failMode is the last flag that said what an error status means.
+type failMode int
+
+const (
+	failByDefault failMode = iota // unless the script looks at the status itself
+	failAlways
+	failWithBody
+	failNever
+)
+
 func parseOptions(out *console.Console, args []string) (*options, error) {
-	o, f := new(options), flags.New(help)
-	f.Func("stall-timeout", "", flags.Into(&f.Policy.StallTimeout, values.Limit))
-	f.Func("retry-status", "", flags.Onto(&f.Policy.ExtraStatuses, values.Statuses))
-	f.BoolVar(&f.Policy.AssumeIdempotent, "idempotent", false, "")
-
-	f.FuncP("request", "X", "", flags.Into(&o.method, parseMethod))
-	f.StringArrayVarP(&o.headers, "header", "H", nil, "")
-	f.FuncP("data", "d", "", o.addData(formData))
-	f.Func("data-binary", "", o.addData(binaryData))
-	f.Func("json", "", o.addData(jsonData))
-	f.FuncP("upload-file", "T", "", onePath(&o.upload))
-	f.FuncP("user", "u", "", flags.Into(&o.user, parseUser))
-	f.FuncP("output", "o", "", onePath(&o.output))
-	f.Func("cacert", "", onePath(&o.cacert))
-	f.FuncP("max-time", "m", "", flags.Into(&o.maxTime, parseMaxTime))
-	f.BoolVarP(&o.follow, "location", "L", false, "")
-	f.BoolVarP(&out.Silent, "silent", "s", false, "")
-	f.BoolVarP(&out.ShowError, "show-error", "S", false, "")
-	f.BoolP("fail", "f", true, "")
-
+	o := new(options)
+	f := o.flagSet(out)
 	err := f.Read(args)
+	targets := append(f.Args(), o.flaggedURLs...)
 	switch {
 	case err != nil:
 		return nil, err
-	case f.NArg() == 0:
+	case len(targets) == 0:
 		return nil, exit.Usagef("no URL given")
 	case f.Arg(0) == "exec" || f.Arg(0) == "plan":
 		return nil, exit.Usagef("%s has to come before the flags", f.Arg(0))
-	case f.NArg() > 1:
-		return nil, exit.Usagef("expected one URL but got %d arguments; to run a command, use rebound exec", f.NArg())
-	case o.upload != "" && len(o.data) > 0:
-		return nil, exit.Usagef("-T cannot be combined with -d, --data-binary or --json")
+	case len(targets) > 1:
+		return nil, exit.Usagef("expected one URL but got %d arguments; to run a command, use rebound exec", len(targets))
 	}
-	if o.url, err = parseURL(f.Arg(0)); err != nil {
+	o.typedURL = targets[0]
+	if o.url, err = urls.Parse(o.typedURL); err != nil {
 		return nil, exit.Usagef("bad URL: %v", err)
 	}
 	if o.upload != "" && o.upload != "-" {
-		nameUpload(o.url, o.upload)
+		urls.NameUpload(o.url, o.upload)
 	}
-	if o.policy = f.Policy; o.maxTime > 0 && o.policy.Budget == 0 {
-		o.policy.Budget = rebound.NoLimit // the default must not undercut -m
-	}
-	return o, nil
+	return o, cmp.Or(o.settle(f), o.check())
 }
 
-func (o *options) addData(kind dataKind) func(string) error {
+func (o *options) flagSet(out *console.Console) *flags.Set {
+	f := flags.New(help)
+	f.FullHelp = fullHelp
+	o.retries.define(f)
+	o.saving.define(f)
+	o.headers.define(f)
+	o.wire.Define(f)
+	o.defineRequest(f)
+	o.defineAnswer(f, out)
+	return f
+}
+
+func (o *options) defineRequest(f *flags.Set) {
+	f.StringArrayVar(&o.flaggedURLs, "url", nil, "")
+	f.FuncP("request", "X", "", flags.Into(&o.method, parseMethod))
+	f.FuncP("user", "u", "", flags.Into(&o.user, parseUser))
+	f.FuncP("data", "d", "", o.addData(payload.Plain))
+	f.Func("data-binary", "", o.addData(payload.Binary))
+	f.Func("data-raw", "", o.addData(payload.Raw))
+	f.Func("data-urlencode", "", o.addData(payload.Encoded))
+	f.Func("json", "", o.addData(payload.JSON))
+	f.FuncP("form", "F", "", flags.Add(&o.fields, payload.ParseField))
+	f.FuncP("upload-file", "T", "", flags.OnePath(&o.upload))
+	f.BoolVarP(&o.get, "get", "G", false, "")
+	f.BoolVarP(&o.head, "head", "I", false, "")
+	f.BoolVarP(&o.follow, "location", "L", false, "")
+	f.Func("mirror", "", flags.Add(&o.mirrors, urls.Parse))
+	f.BoolP("globoff", "g", true, "") // a URL is never expanded
+}
+
+func (o *options) defineAnswer(f *flags.Set, out *console.Console) {
+	f.BoolVarP(&o.include, "include", "i", false, "")
+	f.BoolVar(&o.include, "show-headers", false, "") // its name in newer curls
+	f.FuncP("dump-header", "D", "", func(path string) error {
+		o.dump = "" // the last one wins
+		return flags.OnePath(&o.dump)(path)
+	})
+	f.FuncP("write-out", "w", "", func(format string) error {
+		o.writeOut = &format
+		return nil
+	})
+	f.Switch("fail", "f", func() { o.fail = failAlways })
+	f.Switch("fail-with-body", "", func() { o.fail = failWithBody })
+	f.Switch("no-fail", "", func() { o.fail = failNever })
+	f.BoolVar(&o.compressed, "compressed", false, "")
+	f.BoolVarP(&out.Silent, "silent", "s", false, "")
+	f.BoolVarP(&out.ShowError, "show-error", "S", false, "")
+	f.BoolVar(&out.NoMeter, "no-progress-meter", false, "")
+	f.BoolP("no-buffer", "N", true, "") // output is never buffered
+}
+
+// check refuses flags that contradict each other.
+func (o *options) check() error {
+	var problem string
+	switch {
+	case o.upload != "" && len(o.data)+len(o.fields) > 0:
+		problem = "-T cannot be combined with -d, -F, --json or a --data flag"
+	case len(o.data) > 0 && len(o.fields) > 0:
+		problem = "-F cannot be combined with -d, --json or a --data flag"
+	case o.head && o.hasBody():
+		problem = "-I cannot be combined with a body; with -G, data goes in the query"
+	case o.headers.byteRange != "" && o.hasBody():
+		problem = "-r is supported only for a download, not with a body"
+	case o.continues && o.hasBody():
+		problem = "-C is supported only for a download, not with a body"
+	case len(o.mirrors) > 0 && (o.verb() != http.MethodGet || o.hasBody()):
+		problem = "--mirror is only for a GET"
+	case o.sum != nil && o.showsHeads():
+		problem = "--sha256 cannot be combined with -i or -I; save the headers with -D"
+	default:
+		return o.saving.check()
+	}
+	return exit.Usagef("%s", problem)
+}
+
+func (o *options) hasBody() bool {
+	return o.upload != "" || len(o.fields) > 0 || len(o.data) > 0 && !o.get
+}
+
+// verb returns the method of the first request.
+func (o *options) verb() string {
+	switch {
+	case o.method != "":
+		return o.method
+	case o.head:
+		return http.MethodHead
+	case o.upload != "":
+		return http.MethodPut
+	case o.hasBody():
+		return http.MethodPost
+	}
+	return http.MethodGet
+}
+
+func (o *options) showsHeads() bool { return o.include || o.head }
+
+// readsStatus reports a script that looks at the status itself. One that gives
+// a sum wants the file and nothing else.
+func (o *options) readsStatus() bool {
+	return (o.writeOut != nil || o.showsHeads() || o.fail == failNever) && o.sum == nil
+}
+
+func (o *options) addData(kind payload.Kind) func(string) error {
 	return func(text string) error {
-		o.data = append(o.data, dataPart{kind, text})
+		o.data = append(o.data, payload.Part{Kind: kind, Text: text})
 		return nil
 	}
 }
@@ -96,27 +200,4 @@ func parseUser(text string) (*url.Userinfo, error) {
 		return nil, errors.New("expected USER:PASSWORD; there is no password prompt")
 	}
 	return url.UserPassword(name, password), nil
-}
-
-// parseMaxTime returns 0 for no limit, which is also how curl spells that.
-func parseMaxTime(text string) (time.Duration, error) {
-	if values.IsNone(text) {
-		return 0, nil
-	}
-	return values.Duration(text)
-}
-
-// onePath sets a file name. A second one, which curl would use for its second
-// URL, is refused rather than ignored.
-func onePath(dst *string) func(string) error {
-	return func(path string) error {
-		switch {
-		case path == "":
-			return errors.New("the file name is empty")
-		case *dst != "":
-			return errors.New("can be given only once")
-		}
-		*dst = path
-		return nil
-	}
 }

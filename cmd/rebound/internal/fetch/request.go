@@ -2,7 +2,7 @@ package fetch
 
 import (
 	"cmp"
-	"context"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -11,40 +11,79 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rebound/rebound/cmd/rebound/internal/console"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/flags"
+	"github.com/rebound/rebound/cmd/rebound/internal/payload"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
-	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/cmd/rebound/internal/urls"
+	"github.com/rebound/rebound/cmd/rebound/internal/wire"
 )
 
-// A hop is the request to one URL: the first, or where a redirect leads.
+// maxQuery bounds the data that -G puts in the URL.
+const maxQuery = 1 << 20
+
+// A hop is the request to one URL: the first, a mirror, or where a redirect leads.
 type hop struct {
 	*options
-	header http.Header // from -H
+	header http.Header   // from the flags
+	origin *url.URL      // where credentials may go
+	login  *url.Userinfo // for the origin
+	mirror bool
 
-	target *url.URL
-	verb   string
-	body   *io.SectionReader // nil if there is none
+	target      *url.URL
+	verb        string
+	body        *io.SectionReader // nil if there is none
+	contentType string            // of the body, unless -H says otherwise
+	via         *http.Response    // the redirect that led here
 }
 
-func firstHop(o *options, store *spool.Spool) (h hop, err error) {
-	h = hop{options: o, target: o.url, verb: http.MethodGet}
-	if h.header, err = parseHeaders(o.headers); err != nil {
-		return h, err
-	}
-	if h.body, err = loadBody(o, store); err != nil {
-		return h, err
-	}
+func firstHop(o *options, header http.Header, store *spool.Spool) (h hop, err error) {
+	h = hop{options: o, header: header, origin: o.url, login: cmp.Or(o.user, o.url.User), target: o.url, verb: o.verb()}
 	switch {
-	case o.method != "":
-		h.verb = o.method
 	case o.upload != "":
-		h.verb = http.MethodPut
-	case h.body != nil:
-		h.verb = http.MethodPost
+		h.body, err = payload.Join([]payload.Part{{Kind: payload.Upload, Text: o.upload}}, store)
+	case len(o.fields) > 0:
+		h.body, h.contentType, err = payload.Form(o.fields, header.Get("Content-Type"), store)
+		if header.Get("Content-Type") != "" {
+			header.Del("Content-Type") // the form's has the boundary too
+		}
+	case len(o.data) > 0:
+		h.body, err = payload.Join(o.data, store)
+		if h.contentType = "application/x-www-form-urlencoded"; h.sendsJSON() {
+			h.contentType = "application/json"
+		}
+		if err == nil && o.get {
+			err = h.moveBodyToQuery()
+		}
+	}
+	if err != nil {
+		return h, err
 	}
 	return h, h.checkFraming()
+}
+
+func (h *hop) moveBodyToQuery() error {
+	if h.size() > maxQuery {
+		return exit.Usagef("-G: the data is larger than 1 MiB")
+	}
+	query, err := io.ReadAll(h.body)
+	if err != nil {
+		return fmt.Errorf("-G: %w", err)
+	}
+	if err := urls.AddQuery(h.target, string(query)); err != nil {
+		return exit.Usagef("-G: %v; use --data-urlencode", err)
+	}
+	h.body = nil
+	return nil
+}
+
+// atMirror returns the first hop to a mirror, which has only the credentials
+// in its own URL.
+func (h hop) atMirror(u *url.URL) hop {
+	h.origin, h.login, h.target, h.mirror = u, u.User, u, true
+	h.header = maps.Clone(h.header)
+	maps.DeleteFunc(h.header, func(name string, _ []string) bool { return name == "Host" || wire.IsSecret(name) })
+	return h
 }
 
 // checkFraming refuses a -H that net/http would silently overrule.
@@ -68,11 +107,19 @@ func (h hop) size() int64 {
 	return h.body.Size()
 }
 
-func (h hop) request(ctx context.Context, out *console.Console) *http.Request {
-	req := &http.Request{Method: h.verb, URL: h.target, Header: h.defaultHeader()}
+func (h hop) sendsJSON() bool {
+	return slices.ContainsFunc(h.data, func(part payload.Part) bool { return part.Kind == payload.JSON })
+}
+
+// request returns the hop's request. Its body tells report how far it has been read.
+func (h hop) request(report func(position int64)) *http.Request {
+	// By Response the library finds the hop that can renew an expired link.
+	req := &http.Request{Method: h.verb, URL: h.target, Header: h.defaultHeader(), Response: h.via}
 	given, user := maps.Clone(h.header), h.target.User
-	if sameOrigin(h.target, h.url) {
-		user = cmp.Or(h.user, user, h.url.User)
+	if urls.SameOrigin(h.target, h.origin) {
+		if user == nil || h.user != nil && !h.mirror {
+			user = h.login
+		}
 		req.Host = given.Get("Host")
 	} else {
 		given.Del("Authorization")
@@ -84,6 +131,9 @@ func (h hop) request(ctx context.Context, out *console.Console) *http.Request {
 		req.SetBasicAuth(user.Username(), password)
 	}
 	maps.Copy(req.Header, given)
+	if h.via != nil && h.headers.autoReferer {
+		req.Header.Set("Referer", urls.Text(h.via.Request.URL))
+	}
 	// Deleted, not left empty: an Idempotency-Key with no values would count as one.
 	maps.DeleteFunc(req.Header, func(_ string, values []string) bool { return len(values) == 0 })
 	// net/http takes an empty User-Agent for none, and none for its own.
@@ -94,7 +144,7 @@ func (h hop) request(ctx context.Context, out *console.Console) *http.Request {
 	}
 
 	if size := h.size(); size > 0 {
-		req.Body = meteredBody{io.NewSectionReader(h.body, 0, size), out.Meter("sending", size)}
+		req.Body = meteredBody{io.NewSectionReader(h.body, 0, size), report}
 		req.ContentLength = size
 		if req.Header.Get("Transfer-Encoding") != "" {
 			req.ContentLength = -1
@@ -103,53 +153,35 @@ func (h hop) request(ctx context.Context, out *console.Console) *http.Request {
 	for _, framing := range []string{"Host", "Content-Length", "Transfer-Encoding"} {
 		req.Header.Del(framing)
 	}
-	return req.WithContext(ctx)
+	return req
 }
 
 func (h hop) defaultHeader() http.Header {
 	header := http.Header{"User-Agent": {"rebound/" + strings.Trim(flags.Version(), "(v)")}, "Accept": {"*/*"}}
-	contentType := "application/x-www-form-urlencoded"
-	if slices.ContainsFunc(h.data, func(part dataPart) bool { return part.kind == jsonData }) {
-		contentType = "application/json"
-		header.Set("Accept", contentType)
+	if h.sendsJSON() {
+		header.Set("Accept", "application/json")
 	}
-	if h.body != nil && len(h.data) > 0 {
-		header.Set("Content-Type", contentType)
+	if h.body != nil && h.contentType != "" {
+		header.Set("Content-Type", h.contentType)
+	}
+	if h.compressed {
+		header.Set("Accept-Encoding", "deflate, gzip")
 	}
 	return header
 }
 
-func isRedirect(resp *http.Response) bool {
-	return resp.StatusCode/100 == 3 && resp.StatusCode != http.StatusNotModified && resp.Header.Get("Location") != ""
+// A meteredBody is a request body that can seek, which is how it is replayed.
+// With GetBody instead, net/http would resend a POST on its own authority.
+type meteredBody struct {
+	*io.SectionReader
+	report func(position int64)
 }
 
-// redirected returns the hop that resp leads to. Where curl would repeat the
-// method of -X without its body, this sends either all of the request or a GET:
-// an empty PUT erases, and a second POST duplicates.
-func (h hop) redirected(resp *http.Response) (next hop, err error) {
-	next = h
-	if next.target, err = resolve(h.target, resp.Header.Get("Location")); err != nil {
-		return next, err
-	}
-	var get bool
-	switch resp.StatusCode {
-	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-	case http.StatusMovedPermanently:
-		get = h.verb == http.MethodPost && h.method == ""
-	case http.StatusSeeOther:
-		get = h.verb != http.MethodHead
-	default: // many servers answer 302 once they have done the work
-		get = !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete}, h.verb)
-	}
-	if get {
-		next.verb, next.body = http.MethodGet, nil
-	}
-	return next, nil
+func (b meteredBody) Read(p []byte) (int, error) {
+	n, err := b.SectionReader.Read(p)
+	position, _ := b.Seek(0, io.SeekCurrent)
+	b.report(position)
+	return n, err
 }
 
-// plainWrite reports a request that could be applied twice if it were sent twice.
-func (h hop) plainWrite() bool {
-	sent := maps.Clone(h.header)
-	maps.DeleteFunc(sent, func(_ string, values []string) bool { return len(values) == 0 })
-	return !h.policy.AssumeIdempotent && !safety.Idempotent(h.verb, sent)
-}
+func (meteredBody) Close() error { return nil }

@@ -2,9 +2,12 @@
 package flags
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -22,6 +25,7 @@ type Set struct {
 	Policy rebound.Policy
 
 	help                  string
+	FullHelp              string // for --help all, if there is more to say
 	wantHelp, wantVersion bool
 }
 
@@ -64,11 +68,58 @@ func Onto[T any](dst *[]T, parse func(string) ([]T, error)) func(string) error {
 	}
 }
 
+// Add adds one value to a flag's list.
+func Add[T any](dst *[]T, parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
+		value, err := parse(text)
+		*dst = append(*dst, value)
+		return err
+	}
+}
+
+// Switch defines a flag without a value that calls on, in its turn among the flags.
+func (f *Set) Switch(name, shorthand string, on func()) {
+	f.BoolFuncP(name, shorthand, "", func(text string) error {
+		given, err := strconv.ParseBool(text)
+		if given {
+			on()
+		}
+		return err
+	})
+}
+
+// OnePath sets a file name. A second one, which curl would use for its second
+// URL, is refused rather than ignored.
+func OnePath(dst *string) func(string) error {
+	return func(path string) error {
+		switch {
+		case path == "":
+			return errors.New("the file name is empty")
+		case *dst != "":
+			return errors.New("can be given only once")
+		}
+		*dst = path
+		return nil
+	}
+}
+
+// CurlLimit reads one of curl's time limits. It returns 0 for no limit, which is
+// also how curl spells that.
+func CurlLimit(text string) (time.Duration, error) {
+	if values.IsNone(text) {
+		return 0, nil
+	}
+	return values.Duration(text)
+}
+
 // Read parses args, and answers --help and --version.
 func (f *Set) Read(args []string) error {
 	switch err := f.Parse(args); {
 	case err != nil:
 		return flagError(err)
+	case f.wantHelp && f.Arg(0) == "all":
+		fmt.Print(cmp.Or(f.FullHelp, f.help))
+		return ErrAnswered
 	case f.wantHelp:
 		fmt.Print(f.help)
 		return ErrAnswered
@@ -84,16 +135,6 @@ func (f *Set) Read(args []string) error {
 	return nil
 }
 
-// instead helps someone who is porting a curl command line.
-var instead = map[string]string{
-	"--retry":             "use --attempts, which counts the first try too",
-	"--retry-delay":       "use --delay or --schedule",
-	"--retry-max-time":    "use --budget",
-	"--retry-connrefused": "refused connections are always retried",
-	"--retry-all-errors":  "use --retry-status and --idempotent",
-	"--connect-timeout":   "use --attempt-timeout",
-}
-
 // flagError names the flag and never repeats its value, which may be a secret.
 func flagError(err error) error {
 	var unknown *pflag.NotExistError
@@ -103,9 +144,6 @@ func flagError(err error) error {
 		name := "--" + unknown.GetSpecifiedName()
 		if unknown.GetSpecifiedShortnames() != "" {
 			name = name[1:]
-		}
-		if advice, ok := instead[name]; ok {
-			return exit.Usagef("%s is not supported: %s", name, advice)
 		}
 		return exit.Usagef("%s is not supported", name)
 	case errors.As(err, &invalid):

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
@@ -24,15 +25,19 @@ const maxLinks = 40
 // lead to a regular file, which is still not ours to replace.
 var descriptor = regexp.MustCompile(`^/(dev|proc/[^/]+)/fd/\d+$`)
 
-// A Destination is where the answer goes: a stream, or a file to replace.
+// A Destination is a stream, or a file to replace.
 type Destination struct {
-	stream *os.File
+	stream  *os.File
+	discard bool        // the stream is the null device
+	written atomic.Bool // something has gone to the stream
 
 	path    string
+	fresh   bool // the file must not exist yet
 	pending *pendingFile
 }
 
-// Find blocks on a named pipe until that has a reader.
+// Find returns the Destination that path names; "" and "-" are standard output.
+// It blocks on a named pipe until that has a reader.
 func Find(path string) (*Destination, error) {
 	switch path {
 	case "", "-", "/dev/stdout":
@@ -47,7 +52,7 @@ func Find(path string) (*Destination, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return &Destination{path: linkTarget(path)}, nil
 	case err != nil:
-		return nil, exit.Usagef("-o: %v", err)
+		return nil, err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if info.Mode().IsRegular() && !descriptor.MatchString(path) && !errors.Is(err, fs.ErrPermission) {
@@ -55,9 +60,17 @@ func Find(path string) (*Destination, error) {
 		return &Destination{path: linkTarget(path)}, nil
 	}
 	if err != nil {
-		return nil, exit.Usagef("-o: %v", err)
+		return nil, err
 	}
-	return &Destination{stream: file}, nil
+	return &Destination{stream: file, discard: path == os.DevNull}, nil
+}
+
+// Fresh returns a Destination that overwrites nothing and follows no link.
+func Fresh(path string) (*Destination, error) {
+	if _, err := os.Lstat(path); err == nil {
+		return nil, fmt.Errorf("%s already exists, and is not overwritten", path)
+	}
+	return &Destination{path: path, fresh: true}, nil
 }
 
 // linkTarget follows symbolic links, even to a file that does not exist yet,
@@ -79,40 +92,74 @@ func linkTarget(path string) string {
 	return path
 }
 
-// Begin creates the file that is to take the destination's place.
+// Begin starts a file, or starts it over. Nothing shows of it until Commit.
 func (d *Destination) Begin() (err error) {
 	if d.stream != nil {
 		return nil
 	}
+	d.Abandon()
 	if d.pending, err = newPendingFile(d.path); err != nil {
-		return exit.Usagef("-o: cannot create a file in %s: %v", filepath.Dir(d.path), exit.WithoutPath(err))
+		return fmt.Errorf("cannot create a file in %s: %w", filepath.Dir(d.path), exit.WithoutPath(err))
 	}
 	return nil
 }
 
-func (d *Destination) Receive(ctx context.Context, body io.Reader) error {
-	if d.stream != nil {
-		return exit.UnlessEnded(ctx, func() error {
-			_, err := io.Copy(struct{ io.Writer }{d.stream}, body)
-			return WriteFailure(err)
-		})
+// Receive copies all of src. Errors of src are to be ReadErrors.
+func (d *Destination) Receive(ctx context.Context, src io.Reader) error {
+	if d.stream == nil {
+		_, err := io.Copy(writer{d}, src)
+		return WriteFailure(err)
 	}
-	_, err := io.Copy(struct{ io.Writer }{d.pending}, body)
-	if err == nil {
-		err = d.pending.commit()
-	}
-	return WriteFailure(err)
+	return exit.UnlessEnded(ctx, func() error {
+		_, err := io.Copy(writer{d}, src)
+		return WriteFailure(err)
+	})
 }
 
-// Abandon removes a file that has not taken the destination's place.
+type writer struct{ *Destination }
+
+func (w writer) Write(p []byte) (int, error) {
+	if w.stream == nil {
+		return w.pending.Write(p)
+	}
+	if len(p) > 0 {
+		w.written.Store(true)
+	}
+	return w.stream.Write(p)
+}
+
+// Commit puts the file in its place.
+func (d *Destination) Commit() error {
+	if d.stream != nil {
+		return nil
+	}
+	return WriteFailure(d.pending.commit(d.fresh))
+}
+
+// Abandon removes a file that was begun and not committed. d may be nil.
 func (d *Destination) Abandon() {
-	if d.pending != nil {
+	if d != nil && d.pending != nil {
 		d.pending.discard()
 	}
 }
 
+// SameFile reports whether one Destination's Commit would undo the other's.
+func (d *Destination) SameFile(other *Destination) bool {
+	a, _ := filepath.Abs(d.path)
+	b, _ := filepath.Abs(other.path)
+	return d.stream == nil && other.stream == nil && a == b
+}
+
+// Live reports whether somebody gets the bytes as they are written.
+func (d *Destination) Live() bool { return d.stream != nil && !d.discard }
+
+// HandedOut reports whether it is too late to start over.
+func (d *Destination) HandedOut() bool { return d.Live() && d.written.Load() }
+
+// IsTerminal reports whether the bytes go to a screen.
 func (d *Destination) IsTerminal() bool { return d.stream != nil && console.IsTerminal(d.stream) }
 
+// WriteFailure describes the error, if any, of a copy to the output.
 func WriteFailure(err error) error {
 	var broken ReadError
 	switch {

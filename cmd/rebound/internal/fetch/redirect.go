@@ -1,0 +1,101 @@
+package fetch
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/urls"
+)
+
+const (
+	maxRedirects = 50 // as in curl
+
+	// A redirect that asks for a wait of minPoll or more is a poll. The budget
+	// is meant to end those, and maxPolls does if there is none.
+	minPoll  = time.Second
+	maxPolls = 10_000
+)
+
+// follow returns the first response that is not a redirect to follow.
+func (t *transfer) follow(ctx context.Context) (*http.Response, error) {
+	for polls := 0; ; t.result.Redirects++ {
+		resp, err := t.send(ctx)
+		if err != nil || t.stopped.Load() != nil || !isRedirect(resp) {
+			return resp, err
+		}
+		t.sent.Store(false)
+		if t.plainWrite && (resp.StatusCode == http.StatusFound || resp.StatusCode == http.StatusSeeOther) {
+			t.applied = true
+		}
+		next, err := t.hop.redirected(resp)
+		if err == nil {
+			t.result.RedirectURL = urls.Text(next.target)
+		}
+		if !t.hop.follow && t.readsStatus() {
+			return resp, nil
+		}
+		_ = resp.Body.Close()
+		status := console.StatusText(resp)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("%s redirects to a bad URL: %w", status, err)
+		case !t.hop.follow:
+			return nil, fmt.Errorf("%s redirects to %s://%s; add -L to follow it", status, next.target.Scheme, next.target.Host)
+		case t.result.Redirects-polls == maxRedirects || polls == maxPolls:
+			return nil, fmt.Errorf("still redirected after %d redirects", t.result.Redirects)
+		}
+		t.result.Redirecting += time.Since(t.began)
+
+		// A quota's reset is left out: it concerns this server, and not the next.
+		wait, _ := rebound.RetryAfter(http.Header{"Retry-After": resp.Header["Retry-After"], "Date": resp.Header["Date"]}, time.Now())
+		if wait > 0 {
+			t.began = time.Now()
+			cause := fmt.Sprintf("%s asks for a wait of %v", status, console.Rounded(wait))
+			if reason := t.clock.forbids(ctx, wait, false); reason != "" {
+				return nil, t.clock.gaveUp(cause, rebound.Event{Reason: reason, Attempt: t.result.Redirects + 1, Elapsed: t.clock.used()})
+			}
+			t.out.Note(cause)
+			sleep(ctx, wait)
+		}
+		if wait >= minPoll {
+			polls++
+		}
+		t.hop, t.result.RedirectURL = next, ""
+	}
+}
+
+func isRedirect(resp *http.Response) bool {
+	return resp.StatusCode/100 == 3 && resp.StatusCode != http.StatusNotModified && resp.Header.Get("Location") != ""
+}
+
+// redirected returns the hop that resp leads to. Where curl would repeat the
+// method of -X without its body, this sends either all of the request or a GET:
+// an empty PUT erases, and a second POST duplicates.
+func (h hop) redirected(resp *http.Response) (next hop, err error) {
+	next = h
+	// Only the hop before is kept, or a long poll would hold all of its answers.
+	issuer := *resp.Request
+	issuer.Response = nil
+	next.via = &http.Response{StatusCode: resp.StatusCode, Header: resp.Header, Body: http.NoBody, Request: &issuer}
+	if next.target, err = urls.Resolve(h.target, resp.Header.Get("Location")); err != nil {
+		return next, err
+	}
+	var get bool
+	switch resp.StatusCode {
+	case http.StatusMovedPermanently:
+		get = h.verb == http.MethodPost && h.method == ""
+	case http.StatusFound: // many servers answer 302 once they have done the work
+		get = !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete}, h.verb)
+	case http.StatusSeeOther:
+		get = h.verb != http.MethodHead
+	}
+	if get {
+		next.verb, next.body = http.MethodGet, nil
+	}
+	return next, nil
+}
