@@ -3,10 +3,13 @@ package rebound
 import (
 	"cmp"
 	"context"
+	"errors"
+	"log/slog"
 	"net/http"
 	"time"
 
 	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/span"
 	"github.com/rebound/rebound/internal/throttle"
 )
@@ -14,21 +17,28 @@ import (
 // admit readies the next attempt, once it may be sent. If it returns a reason
 // to stop instead, the last response is still whole.
 func (c *call) admit() Reason {
-	if c.last == nil {
-		c.next = c.newAttempt()
-		return goOn
-	}
 	if stop := c.awaitToken(); stop != goOn {
 		return stop
 	}
 	c.next = c.newAttempt()
+	if stop := c.awaitTurn(c.next); stop != goOn || c.last == nil {
+		return stop
+	}
 	return c.rewind()
+}
+
+// refuse notes why the next attempt is not made, and when one might be.
+func (c *call) refuse(why error, after time.Duration) {
+	if c.last == nil {
+		c.last = &attempt{outcome: outcome{err: why, Verdict: Verdict{After: after}}}
+	}
+	c.comeBackIn(after)
 }
 
 // awaitToken waits rather than fails, so that a blip fails nobody. Each call
 // looks again by itself, since a queue would release a stampede.
 func (c *call) awaitToken() Reason {
-	if c.transport.DisableThrottle {
+	if c.last == nil || c.transport.DisableThrottle || c.last.turn != nil && c.last.resp != nil && c.last.resp.StatusCode == http.StatusTooManyRequests {
 		return goOn
 	}
 	lo, hi := c.backoff.window(1)
@@ -46,16 +56,62 @@ func (c *call) awaitToken() Reason {
 		if left, _ := c.timeLeft(time.Now()); d <= 0 || d >= left {
 			return ReasonThrottled
 		}
-		if stop := c.sleep(d); stop != goOn {
+		if stop := c.sleep(d, &c.held); stop != goOn {
 			return stop
 		}
 		claim.Slept = d
 	}
 }
 
+// awaitTurn waits until the Limiter admits a.
+func (c *call) awaitTurn(a *attempt) Reason {
+	l := c.policy.Limiter
+	if l == nil {
+		return goOn
+	}
+	a.turn = l.newTurn(&a.req)
+	claim := limit.Claim{Key: a.turn.key, Since: c.start, Cancel: c.cancel, Log: c}
+	owed := c.owed
+	if c.owed = 0; l.Store == nil && l.gates.TryAdmit(l.rules(), claim, &a.turn.place) {
+		return goOn
+	}
+
+	began := time.Now()
+	claim.Within = c.deadlineLeft(began)
+	if !c.budget.elastic {
+		claim.Within = min(claim.Within, c.budgetLeft(began))
+	}
+	if c.last != nil && claim.Within != NoLimit {
+		claim.Within -= time.Millisecond // past the deadline, its response could not be returned
+	}
+	err := l.gates.Admit(c.ctx, l.rules(), claim, &a.turn.place)
+
+	queued := time.Since(began)
+	held := max(queued-owed, 0)
+	c.held, c.waited = c.held+held, c.waited+queued-held
+	if c.budget.elastic {
+		c.free += held
+	}
+	if err == nil {
+		return goOn
+	}
+	late := new(limit.Late)
+	isLate := errors.As(err, &late)
+	if c.refuse(err, late.After); isLate {
+		return ReasonLimited
+	}
+	return reasonEnded
+}
+
+// StoreFailed is for limit.Log.
+func (c *call) StoreFailed(err error) {
+	c.log(slog.LevelWarn, "rebound: the Limiter's Store failed, so it goes on alone", Event{Request: c.req, Err: err})
+}
+
 // rewind readies the request body for another attempt. That can mean waiting
 // for GetBody, or for the last attempt's Read to return.
 func (c *call) rewind() Reason {
+	defer addTime(&c.waited, time.Now())
 	ctx, cancel := context.WithTimeout(c.ctx, c.budgetLeft(time.Now()))
 	defer cancel()
 	if err := c.body.Rewind(ctx, c.attemptTimeout.limit); err != nil {

@@ -25,6 +25,7 @@ type attempt struct {
 	ctx    attemptContext
 	req    http.Request
 	clock  watchdog.Watchdog
+	turn   *turn         // nil without a Limiter
 	budget time.Duration // what was left of it when the attempt began
 
 	trace  *wire.Trace    // nil for a read
@@ -41,13 +42,14 @@ type attempt struct {
 // try makes the attempt that was admitted.
 func (c *call) try() {
 	a, began := c.next, c.start
-	if a != &c.first || c.resuming {
+	if c.last != nil || c.resuming || a.turn != nil {
 		began = time.Now()
 	}
 	c.last.discard()
 	c.attempts++
 	a.send(&c.body, began)
 	a.judge()
+	a.turn.report(c.ctx, &a.outcome)
 	c.last, c.next = a, nil
 	c.learn(a)
 }
@@ -80,8 +82,8 @@ func (a *attempt) send(body *replay.Body, began time.Time) {
 	a.clock.Start(began, a.headersDue(0))
 	resp, err := c.base.RoundTrip(&a.req)
 	uploaded, timeout := a.clock.Answered()
-	if uploaded > 0 && c.budget.elastic {
-		a.free = min(uploaded, a.clock.Now())
+	if a.took = a.clock.Now(); c.budget.elastic {
+		a.free = min(uploaded, a.took)
 	}
 
 	switch {
@@ -166,12 +168,13 @@ func (a *attempt) Abort(cause error) { a.clock.Cancel(cause) }
 // sent tells an attempt from the break that a resume starts with.
 func (a *attempt) sent() bool { return a.ctx.Context != nil }
 
-// release frees the attempt's timer, context and request body.
+// release frees the attempt's timer, context, request body and place.
 func (a *attempt) release() {
 	a.clock.Stop()
 	if a.upload != nil {
 		_ = a.upload.Close()
 	}
+	a.turn.end()
 }
 
 // discard ends an attempt whose response, if it has one, goes to nobody. a may be nil.
@@ -183,4 +186,5 @@ func (a *attempt) discard() {
 	if a.resp != nil {
 		_ = a.resp.Body.Close()
 	}
+	a.turn.release()
 }

@@ -21,6 +21,7 @@ type call struct {
 	out       *http.Request // what the attempts copy: the caller's, or a resume's
 	body      replay.Body
 	ticket    throttle.Ticket
+	owed      time.Duration // backoff that is served in the Limiter's queue
 
 	next *attempt // admitted, and not yet judged
 	last *attempt // judged; its response stays open until the next is sent
@@ -85,7 +86,7 @@ func (c *call) sequel(ctx context.Context, req *http.Request) *call {
 func (c *call) broke(err error) {
 	c.last = &attempt{call: c, outcome: outcome{err: err}}
 	c.last.judge()
-	c.record(&c.last.outcome)
+	c.note(&c.last.outcome)
 }
 
 // discardAllBut ends every attempt but the one whose response is returned.

@@ -31,7 +31,7 @@ func Do[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error
 		}
 		if stop == goOn {
 			r.report(retrying, r.retryEvent(last, wait))
-			stop = r.sleep(wait)
+			stop = r.sleep(wait, &r.waited)
 		}
 	}
 	return value, r.conclude(last, stop)
@@ -52,9 +52,9 @@ func try[T any](r *retrier, fn func(context.Context) (T, error)) (T, *outcome) {
 	}
 	value, err := fn(ctx)
 
-	o := &outcome{err: unmarked(err), Verdict: Verdict{Retry: err != nil && !final(err), Safe: true}}
+	o := &outcome{err: unmarked(err), took: time.Since(began), Verdict: Verdict{Retry: err != nil && !final(err), Safe: true}}
 	ended := err != nil && r.ended() != nil
-	if err != nil && time.Since(began) >= left && !ended && !permanent(err) {
+	if err != nil && o.took >= left && !ended && !permanent(err) {
 		o.ranOut, o.Retry = first, true
 		if o.err = fault.After(first, err); errors.Is(err, context.DeadlineExceeded) {
 			o.err = first // fn's error is only the echo of ours

@@ -31,7 +31,7 @@ func TestDo(t *testing.T) {
 			return 42, nil
 		})
 		equal(t, "result", fmt.Sprint(n, err, time.Since(start)), "42 <nil> 3s")
-		equal(t, "event", r.retries[1], rebound.Event{Err: errFlaky, Attempt: 2, Elapsed: time.Second, Wait: 2 * time.Second})
+		equal(t, "event", r.retries[1], rebound.Event{Err: errFlaky, Attempt: 2, Elapsed: time.Second, Wait: 2 * time.Second, Waited: time.Second})
 	})
 	bubble(t, "gives up with an Error and the last value", func(t *testing.T) {
 		r := newRig(nil, rebound.Policy{})

@@ -9,7 +9,7 @@ import (
 	"github.com/rebound/rebound/internal/fault"
 )
 
-// A Reason says why a failure that might have passed was not tried again.
+// A Reason says why a call ended without success.
 // Later releases may add more.
 type Reason string
 
@@ -21,14 +21,20 @@ const (
 	ReasonUnsafe    Reason = "unsafe"    // the request may have been applied, and is not idempotent
 	ReasonBody      Reason = "body"      // the request body cannot be sent again
 	ReasonThrottled Reason = "throttled" // too many calls to this host are failing
+	ReasonLimited   Reason = "limited"   // the Limiter could not admit it in time
 )
 
-// These stop a call too, but are not give-ups.
+// The reasons that only OnDone hears of.
 const (
-	goOn            Reason = ""          // nothing stops it
-	reasonAnswered  Reason = "answered"  // it succeeded
-	reasonPermanent Reason = "permanent" // it failed in a way that is not retried
-	reasonEnded     Reason = "ended"     // its context has ended
+	ReasonPermanent Reason = "permanent" // an error, or a status from 400 up, that is not retried
+	ReasonCanceled  Reason = "canceled"  // the caller cancelled
+)
+
+// The steps of the loop also return these, which no hook sees.
+const (
+	goOn           Reason = ""
+	reasonAnswered Reason = "answered" // the call succeeded
+	reasonEnded    Reason = "ended"    // its context was cancelled, or passed its deadline
 )
 
 func (r Reason) advice() string {
@@ -45,27 +51,37 @@ func (r Reason) advice() string {
 		return "the request body cannot be sent again; set GetBody, use a seekable body or raise MaxBufferedBody"
 	case ReasonThrottled:
 		return "too many calls to this host are failing; send fewer, or set DisableThrottle"
+	case ReasonLimited:
+		return "raise Budget or the deadline to wait for longer"
 	}
 	return string(r)
 }
 
 // An Error is a retryable failure that was given up on, with no response to
 // return in its place. It is a [net.Error].
-//
-// ReasonBudget and ReasonDeadline can cut an attempt short, so a write may
-// have been applied after them too, as after ReasonUnsafe.
 type Error struct {
 	Reason   Reason
 	Attempts int
 	Elapsed  time.Duration
-	Err      error // the last failure
+	Err      error // the last failure, or why no attempt was made
+
+	// After is the least time before a new call is worth making, if that is known.
+	After time.Duration
+
+	// MaybeApplied says that an attempt of this write failed in a way that
+	// leaves open whether it ran. Reason alone cannot tell, since a Budget or a
+	// deadline can cut a write short.
+	MaybeApplied bool
 }
 
 // Error says what failed, how often, for how long and what would help. It
 // holds no URL or header.
 func (e *Error) Error() string {
 	noun := "attempts"
-	if e.Attempts == 1 {
+	switch e.Attempts {
+	case 0:
+		return fmt.Sprintf("rebound: nothing was sent: %s (%s)", fault.Text(e.Err), e.Reason.advice())
+	case 1:
 		noun = "attempt"
 	}
 	return fmt.Sprintf("rebound: gave up after %d %s in %v: %s (%s)",

@@ -9,21 +9,30 @@ import (
 	"github.com/rebound/rebound/internal/fault"
 )
 
-// An Event describes a finished attempt to a [Policy]'s hooks.
+// An Event describes a finished attempt, and its call so far, to a [Policy]'s hooks.
 type Event struct {
 	Request  *http.Request  // the caller's request; nil in Do
 	Response *http.Response // nil if none came; only Classify may read its Body
-	Err      error          // why no response came or, with ReasonBody, why the body could not be rewound
-	Attempt  int            // counted from 1
+	Err      error          // why no response came, or why the request body could not be rewound
+	Attempt  int            // counted from 1; zero if the call made none
 	Elapsed  time.Duration  // since the call began or, when Resuming, since the body broke
-	Wait     time.Duration  // for OnRetry: the wait to come, which the throttle may lengthen
-	Reason   Reason         // for OnGiveUp
+	Wait     time.Duration  // for OnRetry: the wait to come, which the throttle or the Limiter may lengthen
+	Reason   Reason         // for OnGiveUp and OnDone
 	Resuming bool           // the response body broke, and these attempts are to finish it
+
+	Took   time.Duration // the attempt, up to its headers
+	After  time.Duration // how long the server asked to be left alone, if it did
+	Waited time.Duration // the call's time in backoff so far
+	Held   time.Duration // and its time at the throttle or the Limiter
+
+	// MaybeApplied says that an attempt of this write, PUT and DELETE too,
+	// failed in a way that leaves open whether it ran.
+	MaybeApplied bool
 }
 
 // LogValue makes an Event safe to hand to log/slog. It carries method, scheme,
-// host, status or error, attempt, wait, reason and resuming, where they apply.
-// It never carries userinfo, path (a chat webhook's path is its password),
+// host, status or error, attempt, wait, after, held, reason and resuming,
+// where they apply. It never carries userinfo, path (a chat webhook's path is its password),
 // query, headers or bodies.
 func (e Event) LogValue() slog.Value {
 	var attrs []slog.Attr
@@ -40,8 +49,10 @@ func (e Event) LogValue() slog.Value {
 		attrs = append(attrs, slog.String("error", fault.Text(e.Err)))
 	}
 	attrs = append(attrs, slog.Int("attempt", e.Attempt))
-	if e.Wait != 0 {
-		attrs = append(attrs, slog.Duration("wait", e.Wait))
+	for _, d := range []slog.Attr{slog.Duration("wait", e.Wait), slog.Duration("after", e.After), slog.Duration("held", e.Held)} {
+		if d.Value.Duration() != 0 {
+			attrs = append(attrs, d)
+		}
 	}
 	if e.Reason != "" {
 		attrs = append(attrs, slog.String("reason", string(e.Reason)))

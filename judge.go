@@ -20,7 +20,8 @@ type outcome struct {
 	ranOut  *clock        // the policy's clock that cut the attempt short, if one did
 	forces  Reason        // stops the call, whatever the Verdict
 	applied bool          // it is a write that failed, and may have run
-	free    time.Duration // its time that is not charged to the budget
+	took    time.Duration // up to its headers
+	free    time.Duration // the part of it that is not charged to the budget
 }
 
 // failure returns a failed outcome as an error.
@@ -44,10 +45,11 @@ func (a *attempt) judge() {
 	} else {
 		a.judgeResponse()
 	}
+	a.applied = a.mayHaveRun()
 	if a.call.policy.Classify != nil && a.forces == goOn && (a.resp == nil || !safety.NeverRetried(a.resp.StatusCode)) {
 		a.classify()
+		a.applied = a.mayHaveRun()
 	}
-	a.applied = a.trace != nil && a.mayHaveRun()
 }
 
 func (a *attempt) judgeError() {
@@ -92,14 +94,18 @@ func (a *attempt) classify() {
 
 // mayHaveRun reports whether a write failed in a way that leaves that open.
 func (a *attempt) mayHaveRun() bool {
-	if a.resp == nil {
+	switch {
+	case a.trace == nil:
+		return false
+	case a.resp == nil:
 		return !a.trace.Unprocessed(a.err)
 	}
 	status := a.resp.StatusCode
 	if safety.NotHandled(status) || status == http.StatusNotImplemented {
 		return false
 	}
-	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || a.Retry && !a.Safe
+	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout ||
+		a.Retry && !a.Safe
 }
 
 // learn takes a judged attempt into the call's books, and its host's.

@@ -2,6 +2,7 @@ package rebound
 
 import (
 	"context"
+	"log/slog"
 	"math"
 	"net/http"
 	"slices"
@@ -62,7 +63,8 @@ type Policy struct {
 	//
 	// Zero means 2m or, if that is more, two AttemptTimeouts plus the policy's
 	// longest waits (which are left out if attempts are unlimited). Time in
-	// which an upload progresses is then free. In [Do], zero means none.
+	// which an upload progresses, or a Limiter holds the call, is then free.
+	// In [Do], zero means none.
 	Budget time.Duration
 
 	// ExtraStatuses are retried beside 429, 502, 503 and 504. They cannot
@@ -87,8 +89,8 @@ type Policy struct {
 	// still gets every byte. It is not asked about 400, 401, 403 and 404, nor
 	// about an attempt that the caller's context ended.
 	//
-	// Classify, OnRetry and OnGiveUp may run concurrently, for different
-	// calls, and after RoundTrip has returned, when a download is resumed.
+	// The hooks of one call never run at the same time, but those of different
+	// calls do. They run after RoundTrip has returned when a download is resumed.
 	Classify func(Event, *Verdict)
 
 	// OnRetry is called before each wait.
@@ -100,6 +102,20 @@ type Policy struct {
 	// Logger gets each retry at info level and each give-up at warn level,
 	// with the fields of [Event.LogValue]. Nil means silence.
 	Logger *zap.Logger
+
+	// Slog gets what Logger gets, with the call's context.
+	Slog *slog.Logger
+
+	// OnAttempt is called once after every attempt, whatever came of it.
+	OnAttempt func(Event)
+
+	// OnDone is called once as RoundTrip or [Do] returns, whatever came of it.
+	// The Event's Reason is empty only for a success.
+	OnDone func(Event)
+
+	// Limiter holds requests to the pace that their server allows. Nil means
+	// that first attempts are never held. [Do] ignores it.
+	Limiter *Limiter `ignored:"true"` // or envconfig would fill it, and a zero Limiter is active
 }
 
 // Jitter turns a delay d into a uniform draw from [Low*d, High*d].

@@ -3,30 +3,37 @@ package rebound
 import (
 	"cmp"
 	"io"
+	"log/slog"
 	"net/http"
 	"time"
 
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 )
 
 // A moment is a point in a call that hooks and logs can hear of.
 type moment int
 
 const (
-	retrying moment = iota
+	attempted moment = iota
+	retrying
 	givingUp
+	done
 )
 
 // event describes o, and the call so far.
 func (r *retrier) event(o *outcome) Event {
 	return Event{
-		Request:  r.req,
-		Response: cmp.Or(o.shown, o.resp),
-		Err:      o.err,
-		Attempt:  r.attempts,
-		Elapsed:  time.Since(r.start),
-		Resuming: r.resuming,
+		Request:      r.req,
+		Response:     cmp.Or(o.shown, o.resp),
+		Err:          o.err,
+		Attempt:      r.attempts,
+		Elapsed:      time.Since(r.start),
+		Resuming:     r.resuming,
+		Took:         o.took,
+		After:        o.After,
+		Waited:       r.waited,
+		Held:         r.held,
+		MaybeApplied: r.maybeApplied || o.applied,
 	}
 }
 
@@ -36,16 +43,20 @@ func (r *retrier) retryEvent(o *outcome, wait time.Duration) Event {
 	return e
 }
 
-// report tells the log and the hook that listen for a moment.
+// report tells the logs and the hook that listen for a moment.
 func (r *retrier) report(m moment, e Event) {
 	var hook func(Event)
 	switch m {
+	case attempted:
+		hook = r.policy.OnAttempt
 	case retrying:
 		hook = r.policy.OnRetry
-		r.log(zapcore.InfoLevel, "rebound: retrying", e)
+		r.log(slog.LevelInfo, "rebound: retrying", e)
 	case givingUp:
 		hook = r.policy.OnGiveUp
-		r.log(zapcore.WarnLevel, "rebound: giving up", e)
+		r.log(slog.LevelWarn, "rebound: giving up", e)
+	case done:
+		hook = r.policy.OnDone
 	}
 	if hook == nil {
 		return
@@ -57,15 +68,23 @@ func (r *retrier) report(m moment, e Event) {
 	hook(e)
 }
 
-func (r *retrier) log(level zapcore.Level, message string, e Event) {
+// log writes to both logs. The level is info or warn.
+func (r *retrier) log(level slog.Level, message string, e Event) {
+	// Decoders that fill nil pointers leave a Logger with no handler.
+	if l := r.policy.Slog; l != nil && l.Handler() != nil && l.Enabled(r.ctx, level) {
+		l.LogAttrs(r.ctx, level, message, e.LogValue().Group()...)
+	}
 	if r.policy.Logger == nil {
 		return
 	}
-	if entry := r.policy.Logger.Check(level, message); entry != nil {
-		attrs := e.LogValue().Group()
-		fields := make([]zap.Field, len(attrs))
-		for i, attr := range attrs {
-			fields[i] = zap.Any(attr.Key, attr.Value.Any())
+	zapLevel := zap.InfoLevel
+	if level == slog.LevelWarn {
+		zapLevel = zap.WarnLevel
+	}
+	if entry := r.policy.Logger.Check(zapLevel, message); entry != nil {
+		var fields []zap.Field
+		for _, attr := range e.LogValue().Group() {
+			fields = append(fields, zap.Any(attr.Key, attr.Value.Any()))
 		}
 		entry.Write(fields...)
 	}

@@ -53,6 +53,7 @@ func (a *attempt) read(p []byte, within time.Duration, late *clock) (int, error)
 	if err != io.EOF || a.upload.Finished() {
 		a.release()
 	}
+	a.turn.end()
 	return n, err
 }
 

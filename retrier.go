@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/span"
 )
 
@@ -32,6 +31,8 @@ type retrier struct {
 	attempts     int
 	free         time.Duration // time that is not charged to the budget
 	spent        time.Duration // of allWaits: in backoff and at the throttle, hints aside
+	waited, held time.Duration // as in Event
+	comeBack     time.Duration // when, from the start, a new call is worth making
 	failure      error         // the latest, for the errors that mention it
 }
 
@@ -40,22 +41,37 @@ type retrier struct {
 func (r *retrier) begin(invalid error) (*outcome, Reason) {
 	switch {
 	case invalid != nil:
-		return &outcome{err: invalid}, reasonPermanent
+		return &outcome{err: invalid}, ReasonPermanent
 	case r.ctx.Err() != nil:
 		return new(outcome), reasonEnded
 	}
 	return nil, goOn
 }
 
-// record takes a judged outcome into the books.
+// record takes a judged attempt into the books, and reports it.
 func (r *retrier) record(o *outcome) {
+	r.note(o)
+	if r.policy.OnAttempt != nil {
+		r.report(attempted, r.event(o))
+	}
+}
+
+// note takes an outcome into the books.
+func (r *retrier) note(o *outcome) {
 	r.free += o.free
+	r.comeBackIn(o.After)
 	r.maybeApplied = r.maybeApplied || o.applied
 	if !o.Retry || o.ranOut == &r.budget {
 		return
 	}
 	if ended := r.ended(); ended == nil || !errors.Is(o.err, ended) {
 		r.failure = o.failure()
+	}
+}
+
+func (r *retrier) comeBackIn(d time.Duration) {
+	if r.comeBack = 0; d > 0 {
+		r.comeBack = span.Add(time.Since(r.start), d)
 	}
 }
 
@@ -67,7 +83,7 @@ func (r *retrier) mustStop(o *outcome) Reason {
 	case !o.Retry && o.err == nil && (o.resp == nil || o.resp.StatusCode < http.StatusBadRequest):
 		return reasonAnswered
 	case !o.Retry:
-		return reasonPermanent
+		return ReasonPermanent
 	case o.ranOut == &r.budget:
 		return ReasonBudget
 	case r.ended() != nil:
@@ -90,6 +106,9 @@ func (r *retrier) delay(hint time.Duration, now time.Time) (time.Duration, Reaso
 		lo, hi = max(lo, minSleep), max(hi, minSleep)
 	}
 	shift := max(hint, lo) - lo // a server's hint moves the whole window up
+	if r.freeHints {
+		r.free += shift
+	}
 	left, limit := r.timeLeft(now)
 	if lo+shift >= left {
 		return 0, limit
@@ -97,30 +116,4 @@ func (r *retrier) delay(hint time.Duration, now time.Time) (time.Duration, Reaso
 	wait := span.Draw(lo+shift, min(span.Add(hi, shift), left-1))
 	r.spent = span.Add(r.spent, wait-shift)
 	return wait, goOn
-}
-
-// conclude reports the end of a call, and returns its error. That is nil if the
-// caller gets last's response, or its value.
-func (r *retrier) conclude(last *outcome, stop Reason) error {
-	if stop == reasonAnswered || stop == reasonPermanent {
-		return last.err
-	}
-	e, failure := r.event(last), last.failure()
-	e.Reason = stop
-	switch ended := r.ended(); {
-	case ended != nil:
-		failure = fault.After(r.withCause(ended), r.failure)
-		if r.attempts == 0 || errors.Is(ended, context.Canceled) {
-			return failure // a caller that cancels has not been failed
-		}
-		e.Response, e.Err, e.Reason = nil, failure, ReasonDeadline
-	case last.ranOut == &r.budget:
-		failure = fault.After(failure, r.failure)
-		e.Err = failure
-	}
-	r.report(givingUp, e)
-	if e.Response != nil && !r.resuming {
-		return nil
-	}
-	return &Error{Reason: e.Reason, Attempts: r.attempts, Elapsed: e.Elapsed, Err: failure}
 }

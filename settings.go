@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/span"
 )
 
@@ -17,9 +18,6 @@ const (
 	defaultStallTimeout    = time.Minute
 	defaultBudget          = 2 * time.Minute
 	defaultMaxBufferedBody = 10 << 20
-
-	// An hourly quota can ask for an hour. A longer hint is more likely a fault.
-	defaultLongestHint = 65 * time.Minute
 )
 
 // settings are a Policy with its defaults filled in. They never change, so
@@ -27,10 +25,12 @@ const (
 type settings struct {
 	policy  Policy // for the fields that have no default, such as the hooks
 	invalid error
+	watched bool // a hook hears of successes
 
 	backoff     backoff
 	allWaits    time.Duration // the most that one call's backoff can add up to
 	longestHint time.Duration // a call gives up sooner than wait longer
+	freeHints   bool          // waiting for one is not charged to the budget
 
 	attemptTimeout, stallTimeout, budget clock
 
@@ -42,13 +42,16 @@ type settings struct {
 type clock struct {
 	field   string
 	limit   time.Duration
-	elastic bool // it is a default, and so makes room for uploads
+	elastic bool // it is a default, and so makes room for uploads and the Limiter
 }
 
 // settings returns the settings for req, which has its own only if something
 // edits its policy.
 func (t *Transport) settings(req *http.Request) *settings {
 	p := &t.Policy
+	if t.PolicyFor != nil {
+		p = p.edited(func(p *Policy) { t.PolicyFor(req, p) })
+	}
 	for _, edit := range editsIn(req.Context()) {
 		p = p.edited(edit)
 	}
@@ -75,6 +78,7 @@ func (p *Policy) forDo() *settings {
 // forRequests returns the settings of a [Transport].
 func (p *Policy) forRequests() *settings {
 	s := p.forDo()
+	s.watched = p.Classify != nil || p.OnAttempt != nil || p.OnDone != nil
 	s.stallTimeout = clock{field: stallField, limit: cmp.Or(p.StallTimeout, defaultStallTimeout)}
 	if p.AttemptTimeout == 0 {
 		s.attemptTimeout.limit, s.attemptTimeout.elastic = defaultAttemptTimeout, true
@@ -86,7 +90,9 @@ func (p *Policy) forRequests() *settings {
 			waits = 0
 		}
 		s.budget.limit = max(defaultBudget, span.Add(span.Scale(s.attemptTimeout.limit, 2), waits))
-		s.budget.elastic, s.longestHint = true, max(defaultLongestHint, waits)
+		s.budget.elastic, s.longestHint = true, max(limit.MaxPause, waits)
+		// With no end to the attempts either, a call would never end.
+		s.freeHints = p.Limiter != nil && s.backoff.attempts != UnlimitedAttempts
 	}
 	if p.MaxAttempts != 1 {
 		s.bufferLimit = cmp.Or(p.MaxBufferedBody, defaultMaxBufferedBody)

@@ -20,11 +20,18 @@ func (r *retrier) budgetLeft(now time.Time) time.Duration {
 // timeLeft returns the time to the budget's end or the caller's deadline,
 // whichever is first, and which that is.
 func (r *retrier) timeLeft(now time.Time) (time.Duration, Reason) {
-	left := r.budgetLeft(now)
-	if deadline, ok := r.ctx.Deadline(); ok && deadline.Sub(now) < left {
-		return deadline.Sub(now), ReasonDeadline
+	budget, deadline := r.budgetLeft(now), r.deadlineLeft(now)
+	if deadline < budget {
+		return deadline, ReasonDeadline
 	}
-	return left, ReasonBudget
+	return budget, ReasonBudget
+}
+
+func (r *retrier) deadlineLeft(now time.Time) time.Duration {
+	if deadline, ok := r.ctx.Deadline(); ok {
+		return deadline.Sub(now)
+	}
+	return NoLimit
 }
 
 // outOfTime returns why the call cannot go on after d more, if it cannot.
@@ -38,12 +45,14 @@ func (r *retrier) outOfTime(d time.Duration) Reason {
 	return goOn
 }
 
-// sleep waits for d, unless the call would have no time left after it.
-func (r *retrier) sleep(d time.Duration) Reason {
+// sleep waits for d, unless the call would have no time left after it. It adds
+// the time to a total.
+func (r *retrier) sleep(d time.Duration, total *time.Duration) Reason {
 	// A slow hook may have used up the time that d was drawn to fit.
 	if stop := r.outOfTime(d); stop != goOn {
 		return stop
 	}
+	defer addTime(total, time.Now())
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
@@ -88,3 +97,6 @@ func (r *retrier) withCause(ended error) error {
 	}
 	return ended
 }
+
+// addTime adds the time since start to a total. It is meant for defer.
+func addTime(total *time.Duration, start time.Time) { *total += time.Since(start) }

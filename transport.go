@@ -10,7 +10,7 @@ import (
 
 // Transport is an [http.RoundTripper] that retries passing failures. The zero
 // value works, and is safe for concurrent use. A Transport must not be copied
-// or changed after its first use; [WithPolicy] varies single requests.
+// or changed after its first use; PolicyFor and [WithPolicy] vary single requests.
 type Transport struct {
 	// Base makes each attempt. Nil means http.DefaultTransport, looked up on
 	// each call.
@@ -23,6 +23,10 @@ type Transport struct {
 	// many calls to its host are failing. Tests that count attempts on a
 	// shared client need it.
 	DisableThrottle bool
+
+	// PolicyFor edits a copy of Policy for each request, before the edits of
+	// [WithPolicy]. It is called concurrently, and must not change the request.
+	PolicyFor func(*http.Request, *Policy)
 
 	unedited atomic.Pointer[settings] // of Policy as it is
 	throttle throttle.Throttle

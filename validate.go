@@ -12,7 +12,6 @@ import (
 // Validate returns an error that names the first invalid field, if there is
 // one. [Transport] and [Do] call it before they send or run anything.
 func (p Policy) Validate() error {
-	const negative = "must not be negative"
 	switch {
 	case p.MaxAttempts < 0:
 		return invalid("MaxAttempts", p.MaxAttempts, negative)
@@ -43,8 +42,23 @@ func (p Policy) Validate() error {
 			return invalid("ExtraStatuses", status, "is never retried")
 		}
 	}
+	return p.Limiter.validate()
+}
+
+func (l *Limiter) validate() error {
+	switch {
+	case l == nil:
+	case !(l.Rate >= 0 && l.Rate <= math.MaxFloat64):
+		return invalid("Limiter.Rate", l.Rate, "must be finite and not negative")
+	case l.Burst < 0:
+		return invalid("Limiter.Burst", l.Burst, negative)
+	case l.MaxInFlight < 0:
+		return invalid("Limiter.MaxInFlight", l.MaxInFlight, negative)
+	}
 	return nil
 }
+
+const negative = "must not be negative"
 
 func invalid[T any](field string, value T, problem string) error {
 	return fmt.Errorf("rebound: invalid Policy.%s: %v %s", field, value, problem)
