@@ -13,6 +13,13 @@ import (
 // It tells an answer that is news from one to a request that was already out.
 type serial int64
 
+// A flow is what a gate has sent so far.
+type flow struct {
+	sent     serial
+	lastSent time.Time
+	pending  int // requests with no answer yet
+}
+
 // A gate is the state of one key. It asks each rule when the next request may
 // go, and tells each what was sent and what came back.
 type gate struct {
@@ -20,16 +27,15 @@ type gate struct {
 	hash  uint64
 	entry *list.Element
 
+	flow
 	queue     queue
-	sent      serial
-	lastSent  time.Time
-	pending   int // requests with no answer yet
-	places    int // and those whose body is still open
+	places    int // requests whose answer has not been read to its end
 	maxPlaces int
 
 	rate    rate
 	pause   pause
 	ramp    ramp
+	window  window
 	quota   quota
 	pace    pace
 	booking *booking // nil without a Store
@@ -43,27 +49,33 @@ func newGate(r Rules) *gate {
 	return &gate{maxPlaces: r.MaxInFlight, rate: newRate(r.Rate, r.Burst)}
 }
 
+// busy reports whether the gate must not be forgotten. Without MaxInFlight an
+// open body does not count, or each one that a caller leaks would pin a key.
 func (g *gate) busy(now time.Time) bool {
-	return g.places > 0 || g.queue.head() != nil || g.pause.until.After(now)
+	return g.pending > 0 || g.maxPlaces > 0 && g.places > 0 || g.queue.head() != nil || g.pausedUntil().After(now)
 }
+
+func (g *gate) pausedUntil() time.Time { return later(g.pause.until, g.quota.spentUntil()) }
 
 func (g *gate) full() bool { return g.maxPlaces > 0 && g.places >= g.maxPlaces }
 
 // open reports whether a request may go without joining the queue.
-func (g *gate) open(now time.Time) bool {
-	return g.queue.head() == nil && !g.full() && !g.rate.next().After(now) && !g.welcome(now).After(now)
+func (g *gate) open(now time.Time, failures int) bool {
+	return g.queue.head() == nil && !g.full() && !g.rate.next().After(now) && !g.welcome(now, failures).After(now)
 }
 
-// welcome returns when the server will take another request, by what is known now.
-func (g *gate) welcome(now time.Time) time.Time {
-	at := later(g.pause.until, g.pace.next)
-	at = later(at, g.ramp.next(g.lastSent))
-	return later(at, g.quota.next(now, g.lastSent, g.pending))
+// welcome returns when the server will take another request, by what is known
+// now, from a call that has failed so many times.
+func (g *gate) welcome(now time.Time, failures int) time.Time {
+	at := later(g.pause.until, g.pace.next(failures))
+	at = later(at, g.ramp.next(g.flow))
+	at = later(at, g.window.next(g.flow))
+	return later(at, g.quota.next(now, g.flow))
 }
 
 // earliest returns a time before which nothing can go, whatever answers come.
 func (g *gate) earliest() time.Time {
-	at := later(g.pause.until, g.rate.next())
+	at := later(g.pausedUntil(), g.rate.next())
 	if g.booking != nil {
 		at = later(at, g.booking.turn)
 	}
@@ -72,10 +84,16 @@ func (g *gate) earliest() time.Time {
 
 // send counts a request that goes now.
 func (g *gate) send(now time.Time) serial {
+	if g.window.atEdge(g.flow) {
+		g.ramp = ramp{step: atEdge, after: g.sent}
+	}
+	if opensKnown := g.window.send(now, g.flow); opensKnown {
+		g.pace = pace{} // spreading a window's requests out would only end a job later
+	}
 	due := now.Add(-g.lag)
 	g.rate.send(due)
-	g.pace.send(due, g.sent, g.pending, g.lastSent)
-	g.ramp.send(now, g.sent)
+	g.pace.send(due, g.flow)
+	g.ramp.send(now)
 	g.sent++
 	g.lastSent = now
 	g.pending++
@@ -88,21 +106,33 @@ func (g *gate) hear(now time.Time, n serial, a Answer, quotas []hint.Quota) {
 	if a.Status == 0 {
 		return
 	}
-	wait, spent := g.quota.hear(now, quotas)
-	limited := a.Status == http.StatusTooManyRequests
-	switch {
-	case a.After > 0 && (limited || a.Status == http.StatusServiceUnavailable || a.Status == http.StatusForbidden):
+	tooMany := a.Status == http.StatusTooManyRequests
+	refused := tooMany || a.Status == http.StatusForbidden && a.After > 0
+	wait, spent := g.quota.hear(now, quotas, g.sent)
+	if refused || a.Status == http.StatusServiceUnavailable {
 		wait = max(wait, a.After)
-		g.ramp.refused(n, !spent && a.Status != http.StatusServiceUnavailable && wait >= longHint)
-	case limited && wait == 0:
-		wait = g.pause.unexplained(n, g.sent)
-	case !limited && a.Status < http.StatusInternalServerError:
-		g.pause.accepted(n)
-		g.ramp.accepted(n, g.quota.known())
-		g.pace.accepted(now, n, g.sent, g.pending)
 	}
-	if limited && !spent {
-		g.pace.refused(now, n, g.sent, a.After > 0)
+
+	switch {
+	case refused:
+		if wait == 0 {
+			wait = g.pause.unexplained(n, g.sent)
+		}
+		if spent {
+			g.quota.overdrawn(n, g.sent)
+			break
+		}
+		g.window.refuse(now, n, a.After)
+		if tooMany {
+			g.pace.refused(now, n, g.flow, a.After)
+		}
+	case a.Status < http.StatusInternalServerError:
+		if spent {
+			g.quota.metExactly()
+		}
+		g.pause.accepted()
+		g.ramp.accepted(n, g.quota.known())
+		g.pace.accepted(n, g.flow)
 	}
 	if wait > 0 {
 		g.hold(now, wait)
@@ -115,9 +145,10 @@ func (g *gate) hold(now time.Time, d time.Duration) {
 	if !until.After(g.pause.until) {
 		return
 	}
+	g.pace.paused(later(now, g.pause.until), until)
 	g.pause.until = until
-	g.ramp.paused(g.sent)
-	g.pace.paused(until)
+	g.ramp = ramp{step: afterPause, after: g.sent}
+	g.window.closed = true
 	g.queue.wakeDue(until)
 }
 

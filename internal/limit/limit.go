@@ -37,6 +37,8 @@ type Claim struct {
 	Within time.Duration   // how long it may wait; span.Forever if there is no limit
 	Cancel <-chan struct{} // may be nil
 	Log    Log             // may be nil
+
+	Failures int // its call's attempts so far
 }
 
 // Late is the error of a Claim that cannot be admitted in time.
@@ -50,12 +52,12 @@ func (*Late) Error() string { return "the Limiter could not admit the request in
 // context's deadline, or else context.Canceled.
 func (t *Table) Admit(ctx context.Context, r Rules, c Claim, p *Place) error {
 	g, now := t.lock(r, c.Key)
-	if r.Store == nil && g.open(now) {
+	if r.Store == nil && g.open(now, c.Failures) {
 		*p = Place{gate: g, number: g.send(now)}
 		g.mu.Unlock()
 		return nil
 	}
-	w := g.queue.join(c.Since, now.Add(c.Within))
+	w := g.queue.join(c.Since, now.Add(c.Within), c.Failures)
 	g.mu.Unlock()
 
 	number, err := g.wait(ctx, c, w)
@@ -73,7 +75,7 @@ func (t *Table) TryAdmit(r Rules, c Claim, p *Place) bool {
 	}
 	g, now := t.lock(r, c.Key)
 	defer g.mu.Unlock()
-	if !g.open(now) {
+	if !g.open(now, c.Failures) {
 		return false
 	}
 	*p = Place{gate: g, number: g.send(now), log: c.Log}
@@ -86,7 +88,7 @@ func (t *Table) Paused(key string) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if g := s.gates[hash]; g != nil {
-		return max(time.Until(g.pause.until), 0)
+		return max(time.Until(g.pausedUntil()), 0)
 	}
 	return 0
 }

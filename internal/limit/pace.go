@@ -5,134 +5,173 @@ import (
 	"time"
 )
 
+// These come from simulation; docs/limiter.md has the results.
 const (
-	strikesToCut = 3.0
-	forgiven     = 0.1
-	margin       = 0.93
-	creepAnswers = 150.0
-	creepSeconds = 30.0
-	creepRounds  = 8.0
-	minStretch   = time.Second
-	minSample    = 20
-	unusedFor    = time.Minute
-	slowest      = 1.0 / 120
+	// A 429 is a strike, and each accepted request takes off a part of one. So
+	// a rate is set only where about one in ten is refused. A trial rate soon
+	// overshoots a real limit by far, so it asks for more, which strays never reach.
+	strikesToCut    = 3
+	forgiven        = 0.1
+	forgivenOnTrial = 0.4
+
+	// A cut ends at least this far under the rate that was refused, and at most
+	// this far: the next cut can go on, but coming back up is slow.
+	shallowest = 0.94
+	deepest    = 0.25
+
+	// A bucket that overflowed while the rate was low makes the average too low.
+	// So a cut keeps this much of what the rate has gained since the last one.
+	keptGain = 0.75
+
+	// benefit is how many accepted requests are added to a count, so that one
+	// refusal among a few does not halve the rate.
+	benefit = 4
+
+	// No rate grows by more than this share in a second, or in a round trip if
+	// that is longer: the overshoot is what gets refused.
+	growth = 0.6
+
+	// The creep reaches 1 after this many answers, seconds and round trips,
+	// whichever is last. They keep the cost of finding the limit again small in
+	// refusals, in pauses, and in refusals that are under way.
+	creepAnswers = 220
+	creepSeconds = 40
+	creepRounds  = 12
+
+	// Below this creep the rate is within 3% of where it began. If so many cuts
+	// in a row are refused there, the rate is not what the server objects to.
+	plateau    = 0.4
+	futileCuts = 4
+
+	// A trial rate is at least one a second, since it grows only by answers. A
+	// settled one suits a quota of 30 an hour.
+	slowestTrial = 1.0
+	slowest      = 30.0 / 3600
+
+	// widestGap, in intervals, matches the deepest cut.
+	widestGap = 4
+
+	// A rate that has held nothing up for this long is no longer the server's.
+	forgetAfter = time.Minute
 )
 
-// A tally counts the requests of a stretch of time.
-type tally struct {
-	since             time.Time
-	after             serial // the last request before it
-	accepted, refused int
-}
-
-func (t *tally) count(n serial, accepted bool) {
-	switch {
-	case n <= t.after:
-	case accepted:
-		t.accepted++
-	default:
-		t.refused++
-	}
-}
-
 // A pace is the rate that is learned from 429s.
+//
+// The first is a trial: it comes from a burst, which shows the size of the
+// server's bucket and not how fast that fills, so it grows quickly. Once it is
+// refused in turn, the bucket has been empty twice, and what was accepted in
+// between is the limit. The pace settles there, creeps up, slowly at first, and
+// is cut back by every 429.
 type pace struct {
-	next time.Time
-	used time.Time
+	due     time.Time // when the next request may go
+	needed  time.Time // when the rate last held one up
+	strikes float64
+	hint    time.Duration // of the last 429
+	current stretch
 
-	strikes      float64
-	older, newer tally
-
-	perSecond float64 // zero: none
+	perSecond float64 // zero: there is none
 	settled   bool
 	creep     float64
-	ceiling   float64
-	floor     float64
-	measured  tally
-	seconds   float64
-	cut       serial
+	futile    int
+	cut       cut
+	stale     serial // refusals up to this one are the old rate's doing
 }
 
-func (p *pace) send(now time.Time, sent serial, pending int, lastSent time.Time) {
-	if p.perSecond > 0 && now.Sub(p.used) > unusedFor {
+// next returns when a call may go that has failed so many times. One that keeps
+// failing gets a wider gap before it, in which even a limit well under the rate
+// makes room, so that it does not spend its last attempts on finding that limit.
+func (p *pace) next(failures int) time.Time {
+	if p.perSecond == 0 || failures < 2 {
+		return p.due
+	}
+	return p.due.Add(interval(p.perSecond) * time.Duration(min(failures, widestGap)-1))
+}
+
+// send counts the request that follows those in f.
+func (p *pace) send(now time.Time, f flow) {
+	switch {
+	case p.perSecond == 0:
+	case now.Sub(p.due) < interval(p.perSecond)/4:
+		p.needed = now
+	case now.Sub(p.needed) > forgetAfter:
 		*p = pace{}
 	}
 	if p.perSecond == 0 {
-		if p.older.since.IsZero() || pending == 0 && now.Sub(lastSent) > minStretch {
-			p.restart(now, sent)
+		if p.current.since.IsZero() || f.pending == 0 && now.Sub(f.lastSent) > time.Second {
+			p.current = stretch{since: now, after: f.sent} // time spent idle says nothing of the server
 		}
 		return
 	}
-	every := interval(p.perSecond)
-	bound := now.Sub(p.next) < every
-	p.next = later(p.next, now).Add(every)
-	if bound {
-		p.used = later(p.used, p.next)
-	}
+	p.due = later(p.due, now).Add(interval(p.perSecond))
 }
 
-func (p *pace) restart(now time.Time, sent serial) {
-	p.older = tally{since: now, after: sent}
-	p.newer = p.older
+// paused notes that the gate is held from one time to another.
+func (p *pace) paused(from, until time.Time) {
+	p.needed = later(p.needed, until)
+	p.current.paused += min(until.Sub(from), time.Second) // a longer one is the limit itself
 }
 
-func (p *pace) paused(until time.Time) { p.used = later(p.used, until) }
-
-func (p *pace) count(n serial, accepted bool) (news bool) {
-	if n <= p.cut {
-		p.measured.count(n, accepted)
-		p.set()
-		return false
-	}
-	p.older.count(n, accepted)
-	p.newer.count(n, accepted)
-	return true
-}
-
-func (p *pace) accepted(now time.Time, n, sent serial, pending int) {
+func (p *pace) accepted(n serial, f flow) {
 	if !p.count(n, true) {
 		return
 	}
-	p.strikes = max(p.strikes-forgiven, 0)
-	if p.newer.accepted >= minSample && now.Sub(p.newer.since) >= minStretch {
-		p.older, p.newer = p.newer, tally{since: now, after: sent}
+	if p.perSecond == 0 || p.hint > 0 {
+		p.strikes = max(p.strikes-forgiven, 0)
+	} else {
+		p.strikes = max(p.strikes-forgivenOnTrial, 0)
 	}
 	if p.perSecond == 0 {
 		return
 	}
+	rate, pending := p.perSecond, float64(f.pending) // answers in a second, and in a round trip
+	p.perSecond *= 1 + growth/max(rate, pending, 1)
 	if p.settled {
-		p.creep += 1 / max(creepAnswers, creepSeconds*p.perSecond, creepRounds*float64(pending))
-		p.perSecond = margin * p.ceiling * math.Exp(p.creep*p.creep*p.creep)
+		p.creep += 1 / max(creepAnswers, creepSeconds*rate, creepRounds*pending)
+		p.perSecond = min(p.perSecond, p.cut.rate()*math.Exp(math.Pow(p.creep, 4)))
+	}
+}
+
+// refused counts a 429. One with a hint costs a pause, too dear to wait for more.
+func (p *pace) refused(now time.Time, n serial, f flow, hint time.Duration) {
+	if !p.count(n, false) || n <= p.stale {
+		return
+	}
+	p.strikes, p.hint = p.strikes+1, hint
+	if p.strikes > strikesToCut-1 || p.settled || hint > 0 && p.perSecond > 0 && p.futile == 0 {
+		p.cutBack(now, f)
+	}
+}
+
+// count reports whether request n went since the last cut. If not, its answer
+// corrects that cut.
+func (p *pace) count(n serial, accepted bool) bool {
+	if n > p.cut.last {
+		p.current.count(n, accepted)
+		return true
+	}
+	before := p.cut.rate()
+	p.cut.count(n, accepted)
+	p.perSecond *= p.cut.rate() / before
+	return false
+}
+
+func (p *pace) cutBack(now time.Time, f flow) {
+	switch accepted := float64(p.current.accepted); {
+	case !p.settled || p.creep > plateau:
+		p.futile = 0
+	case accepted == 0 || accepted*forgiven >= 1 && p.hint <= longHint: // an outage, or a stray
+		p.futile++
+	}
+	binds := p.perSecond > 0 && f.lastSent.Sub(p.needed) < time.Second
+	if p.settled = binds && p.futile < futileCuts; p.settled {
+		floor := max(keptGain*(p.perSecond-p.cut.rate()), deepest*p.perSecond)
+		p.cut = p.current.settle(now, f.sent, p.perSecond, floor)
 	} else {
-		p.perSecond *= 1 + 1/max(p.perSecond, float64(pending), 1)
+		p.cut = p.current.try(now, f.sent)
 	}
-}
-
-func (p *pace) refused(now time.Time, n, sent serial, hinted bool) {
-	if !p.count(n, false) {
-		return
+	if p.settled && p.hint == 0 { // with no pause, the bucket stays empty for another round trip
+		p.stale = f.sent + serial(f.pending) + 1
 	}
-	p.strikes++
-	if p.strikes <= strikesToCut-1 && (!p.settled || p.perSecond <= p.ceiling) {
-		return
-	}
-	p.settled = p.perSecond > 0 && int(sent-p.older.after) > p.older.refused
-	p.floor = 1
-	if p.settled {
-		p.floor = max(min(p.ceiling, p.perSecond)/2, slowest)
-	}
-	p.measured, p.seconds = p.older, max(now.Sub(p.older.since), minStretch).Seconds()
-	p.cut, p.strikes, p.creep = sent, 0, 0
-	p.set()
-	p.used = later(p.used, now)
-	p.restart(now, sent)
-}
-
-func (p *pace) set() {
-	took := p.measured.accepted
-	if p.settled {
-		took = int(p.cut-p.measured.after) - p.measured.refused
-	}
-	p.ceiling = max(float64(took)/p.seconds, p.floor)
-	p.perSecond = margin * p.ceiling
+	p.perSecond, p.strikes, p.creep = p.cut.rate(), 0, 0
+	p.current, p.needed = stretch{since: now, after: f.sent}, later(p.needed, now)
 }

@@ -32,4 +32,4 @@ func (p *pause) unexplained(n, sent serial) time.Duration {
 	return p.guess
 }
 
-func (p *pause) accepted(serial) { p.row, p.guess = 0, 0 }
+func (p *pause) accepted() { p.row, p.guess = 0, 0 }

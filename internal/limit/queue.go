@@ -9,6 +9,7 @@ import (
 // A waiter is a Claim in a queue.
 type waiter struct {
 	since, deadline time.Time
+	failures        int
 	arrival         uint64
 	index           [2]int        // in the heap of each order; -1 if it is not there
 	woken           chan struct{} // something changed that it should look at
@@ -36,9 +37,9 @@ func (q *queue) head() *waiter {
 	return q.oldest[0]
 }
 
-func (q *queue) join(since, deadline time.Time) *waiter {
+func (q *queue) join(since, deadline time.Time, failures int) *waiter {
 	q.arrivals++
-	w := &waiter{since: since, deadline: deadline, arrival: q.arrivals, woken: make(chan struct{}, 1)}
+	w := &waiter{since: since, deadline: deadline, failures: failures, arrival: q.arrivals, woken: make(chan struct{}, 1)}
 	heap.Push(&q.oldest, w)
 	heap.Push(&q.soonest, w)
 	return w

@@ -12,6 +12,9 @@ const (
 	// some jitter.
 	maxFigures = 8
 
+	// maxRivals is where more caution saves no more refusals, among five clients.
+	maxRivals = 15
+
 	// plenty stands for any larger figure, so that it fits an int.
 	plenty = 1 << 30
 )
@@ -32,6 +35,12 @@ func (f figure) covers(other figure) bool {
 type quota struct {
 	figures []figure // lowest first; none covers another, so that is soonest first too
 
+	// Other clients have requests in flight too, for which this many equal
+	// shares are left.
+	rivals  int
+	refused serial
+	blind   serial // requests up to this one went before any figure was known
+
 	// Between a reset and the next figure, these stand in for one.
 	capacity int           // the most requests that a window was seen to take
 	period   time.Duration // the furthest that its reset was seen to be
@@ -45,19 +54,32 @@ func (q *quota) expire(now time.Time) {
 	}
 }
 
-func (q *quota) next(now, lastSent time.Time, pending int) time.Time {
+func (q *quota) next(now time.Time, f flow) time.Time {
 	q.expire(now)
 	switch {
-	case q.known() && pending >= q.figures[0].left:
+	case q.known() && f.pending >= q.share(q.figures[0].left):
 		return q.figures[0].reset
-	case !q.known() && q.capacity > 0 && pending >= q.capacity:
-		return lastSent.Add(q.period)
+	case !q.known() && q.capacity > 0 && f.pending >= q.share(q.capacity):
+		return f.lastSent.Add(q.period)
 	}
 	return time.Time{}
 }
 
+// spentUntil returns the last reset of a figure with nothing left.
+func (q *quota) spentUntil() (reset time.Time) {
+	for _, f := range q.figures {
+		if f.left <= 0 {
+			reset = f.reset
+		}
+	}
+	return reset
+}
+
 // hear takes in one answer's quotas, and returns how long any is spent for.
-func (q *quota) hear(now time.Time, quotas []hint.Quota) (wait time.Duration, spent bool) {
+func (q *quota) hear(now time.Time, quotas []hint.Quota, sent serial) (wait time.Duration, spent bool) {
+	if q.capacity == 0 {
+		q.blind = sent
+	}
 	q.expire(now)
 	lowest := figure{left: plenty + 1}
 	for _, reported := range quotas {
@@ -114,3 +136,17 @@ func (q *quota) spend() {
 		q.figures[i].left--
 	}
 }
+
+// share returns how many of the requests that are left may be in flight.
+func (q *quota) share(left int) int { return (left + q.rivals) / (q.rivals + 1) }
+
+// overdrawn counts a refusal beside a spent quota. Somebody else is spending it
+// too if the figures had room for the request, or if more is gone than this gate took.
+func (q *quota) overdrawn(n, sent serial) {
+	if q.refused++; n > q.blind || sent-q.refused < serial(q.capacity) {
+		q.rivals = min(q.rivals+1, maxRivals)
+	}
+}
+
+// metExactly counts a quota whose last request was this gate's.
+func (q *quota) metExactly() { q.rivals = max(q.rivals-1, 0) }

@@ -56,7 +56,7 @@ func (g *gate) look(ctx context.Context, w *waiter, lag time.Duration) (n serial
 		if lag > 0 {
 			g.lag = min(lag, maxLag)
 		}
-		switch at, known := g.turn(ctx, now); {
+		switch at, known := g.turn(ctx, now, w.failures); {
 		case known && !at.After(now):
 			n = g.send(now)
 			g.booking.use()
@@ -68,14 +68,14 @@ func (g *gate) look(ctx context.Context, w *waiter, lag time.Duration) (n serial
 		g.lag = 0
 	}
 	if earliest := later(g.earliest(), now); !earliest.Before(w.deadline) || ctx.Err() != nil {
-		return 0, time.Time{}, &Late{After: later(earliest, g.quota.next(now, time.Time{}, 0)).Sub(now)}
+		return 0, time.Time{}, &Late{After: earliest.Sub(now)}
 	}
 	return 0, again, nil
 }
 
 // turn returns when the head may go. That is not known while the Store is asked.
-func (g *gate) turn(ctx context.Context, now time.Time) (at time.Time, known bool) {
-	if at := g.welcome(now); at.After(now) {
+func (g *gate) turn(ctx context.Context, now time.Time, failures int) (at time.Time, known bool) {
+	if at := g.welcome(now, failures); at.After(now) {
 		return at, true
 	}
 	if g.booking != nil && !g.book(ctx, now) {
