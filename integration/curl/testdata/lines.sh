@@ -66,6 +66,8 @@ curl -s -o /dev/null -w '%{http_code}' $U/healthz
 curl -s -o /dev/null -w "%{http_code}\n" $U/status/404
 curl --write-out '%{response_code}' --silent --output /dev/null $U/status/500
 curl -so /dev/null -w '%{http_code} %{redirect_url}' $U/to/301
+curl -so /dev/null -w '%{redirect_url}' "$U/to/302?url=/done%23token=a%252Fb"
+curl -so /dev/null -w '%{redirect_url}' "$U/to/302?url=myapp://login/done?code=1"
 curl -fso /dev/null -w '%{http_code}' $U/to/302
 curl -Ls -o /dev/null -w '%{url_effective} %{num_redirects} [%{redirect_url}]' "$U/to/302?url=/to/301"
 curl -sIL -o /dev/null -w '%{url_effective}' "$U/to/302?url=$OTHER/tag/v2.0"

@@ -33,8 +33,9 @@ func (t *transfer) follow(ctx context.Context) (*http.Response, error) {
 			t.applied = true
 		}
 		next, err := t.hop.redirected(resp)
+		t.result.RedirectURL = resp.Header.Get("Location") // may be an app's, as after a login
 		if err == nil {
-			t.result.RedirectURL = urls.Text(next.target)
+			t.result.RedirectURL = urls.WithFragment(next.target)
 		}
 		if !t.hop.follow && t.readsStatus() {
 			return resp, nil

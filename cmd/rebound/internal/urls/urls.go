@@ -96,6 +96,14 @@ func Target(u *url.URL) string {
 // Text returns u without its credentials and fragment.
 func Text(u *url.URL) string { return u.Scheme + "://" + u.Host + Target(u) }
 
+// WithFragment returns u without its credentials.
+func WithFragment(u *url.URL) string {
+	if u.Fragment == "" {
+		return Text(u)
+	}
+	return Text(u) + "#" + u.EscapedFragment()
+}
+
 // FileName returns the end of the path in a URL that Parse accepts, as it was
 // typed: nothing in it is decoded.
 func FileName(text string) string {

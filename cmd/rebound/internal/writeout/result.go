@@ -82,10 +82,7 @@ func (r *Result) variables() map[string]value {
 	}
 	var method, scheme, effective, referer string
 	if req := r.Request; req != nil {
-		method, scheme, effective, referer = req.Method, req.URL.Scheme, urls.Text(req.URL), req.Referer()
-		if req.URL.Fragment != "" {
-			effective += "#" + req.URL.EscapedFragment()
-		}
+		method, scheme, effective, referer = req.Method, req.URL.Scheme, urls.WithFragment(req.URL), req.Referer()
 	}
 	code, message := 0, ""
 	if r.Err != nil {
