@@ -89,9 +89,13 @@ func (r *Record) wroteField(name string, values []string) {
 	}
 }
 
+// wroteHead deals with the fields that were written since it was last called.
 func (r *Record) wroteHead() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if len(r.fields) == 0 {
+		return
+	}
 	proto := "HTTP/1.1"
 	if r.http2 {
 		proto = "HTTP/2"
@@ -104,6 +108,7 @@ func (r *Record) wroteHead() {
 		r.show("> ", f.name+": "+mask(f.name, f.value))
 	}
 	r.show("> ", "")
+	r.fields = nil
 }
 
 func (r *Record) answered(resp *http.Response) {

@@ -82,6 +82,7 @@ func (w *Wire) RoundTrip(req *http.Request) (*http.Response, error) {
 		defer stop()
 	}
 	resp, err := pool.RoundTrip(w.asTyped(req.Clone(ctx)))
+	record.wroteHead() // over HTTP/2 the answer can overtake that hook
 	var late connectTimeout
 	switch {
 	case err == nil:

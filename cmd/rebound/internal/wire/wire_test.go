@@ -1,0 +1,31 @@
+package wire
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httptrace"
+	"testing"
+)
+
+// hasty answers before it has reported the end of the request's head.
+type hasty struct{}
+
+func (hasty) RoundTrip(req *http.Request) (*http.Response, error) {
+	httptrace.ContextClientTrace(req.Context()).WroteHeaderField("A", []string{"1"})
+	return httptest.NewRecorder().Result(), nil
+}
+
+func TestARequestIsRecordedThoughItsAnswerCameFirst(t *testing.T) {
+	pool := new(http.Transport)
+	pool.RegisterProtocol("http", hasty{})
+	w, err := New(pool, new(Options), nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := w.RoundTrip(httptest.NewRequest(http.MethodGet, "http://127.0.0.1:1/", nil)); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := w.TakeRecord().Facts().HeadSize, len("GET / HTTP/1.1\r\nA: 1\r\n\r\n"); got != want {
+		t.Errorf("the head has %d bytes, want %d", got, want)
+	}
+}
