@@ -3,6 +3,7 @@
 #
 # $U and $OTHER are HTTP servers, $S is HTTPS with HTTP/2, $OLD stops at TLS 1.2,
 # $SOCK is a Unix socket, $PROXY is a proxy and $DOWN refuses connections.
+# A made-up host always comes with --resolve, so that no failure asks the DNS.
 # Any path serves a short file, except:
 #
 #   /status/N         answers with status N
@@ -196,14 +197,14 @@ curl --proto =http,https,ftp -skL "$U/to/302?url=$S"
 curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 curl -s --cacert $CERT --resolve app.test:$SPORT:127.0.0.1 https://app.test:$SPORT/x
 curl -s --resolve "*:$PORT:127.0.0.1" http://any.test:$PORT/x
-curl -s --unix-socket $SOCK http://localhost/v1.43/containers/json
-http_proxy=$PROXY curl -s --unix-socket $SOCK -X POST http://docker/restart
-curl -s -x $PROXY http://app.test/x
+curl -s --unix-socket $SOCK http://localhost:$PORT/v1.43/containers/json
+http_proxy=$PROXY curl -s --unix-socket $SOCK -X POST http://localhost:$PORT/restart
+curl -s -x $PROXY --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 curl -s --proxy me:pw@${PROXY#*//} $U/x
 no_proxy=example.test,127.0.0.1 curl -s -x $PROXY $U/x
 http_proxy=$PROXY curl -s -x '' --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
-http_proxy=$PROXY ALL_PROXY=$DOWN curl -s http://app.test/x
-ALL_PROXY=$PROXY curl -s http://app.test/x
+http_proxy=$PROXY ALL_PROXY=$DOWN curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
+ALL_PROXY=$PROXY curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 all_proxy=$PROXY curl -s $U/x
 all_proxy=$PROXY NO_PROXY=.test curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 curl -4fsS http://localhost:$PORT/ip
