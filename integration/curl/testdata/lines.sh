@@ -209,7 +209,7 @@ all_proxy=$PROXY curl -s $U/x
 all_proxy=$PROXY NO_PROXY=.test curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 curl -4fsS http://localhost:$PORT/ip
 curl -s --connect-timeout 5 --max-time 30 $U
-curl -s --connect-timeout 0.5 -m 0 --ipv4 $U
+curl -s --connect-timeout 9.5 -m 0 --ipv4 $U
 ! curl -s -m 2 $U/hang
 
 # Retries
