@@ -10,8 +10,6 @@ import (
 
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/limit"
-	"github.com/rebound/rebound/internal/span"
-	"github.com/rebound/rebound/internal/throttle"
 )
 
 // admit readies the next attempt, once it may be sent. If it returns a reason
@@ -21,6 +19,9 @@ func (c *call) admit() Reason {
 		return stop
 	}
 	c.next = c.newAttempt()
+	if c.visit.Retire() && !upgrade(c.out) {
+		c.next.req.Close = true
+	}
 	if stop := c.awaitTurn(c.next); stop != goOn || c.last == nil {
 		return stop
 	}
@@ -33,34 +34,6 @@ func (c *call) refuse(why error, after time.Duration) {
 		c.last = &attempt{outcome: outcome{err: why, Verdict: Verdict{After: after}}}
 	}
 	c.comeBackIn(after)
-}
-
-// awaitToken waits rather than fails, so that a blip fails nobody. Each call
-// looks again by itself, since a queue would release a stampede.
-func (c *call) awaitToken() Reason {
-	if c.last == nil || c.transport.DisableThrottle || c.last.turn != nil && c.last.resp != nil && c.last.resp.StatusCode == http.StatusTooManyRequests {
-		return goOn
-	}
-	lo, hi := c.backoff.window(1)
-	limited := c.last.resp != nil && c.last.resp.StatusCode == http.StatusTooManyRequests
-	claim := throttle.Retry{Ticket: &c.ticket, Step: hi, Allowance: c.allWaits, Limited: limited}
-	for {
-		granted, moving := c.transport.throttle.Take(c.req.URL, claim)
-		if !moving { // waiting one's turn at a rate limit is bounded by the budget alone
-			c.spent += claim.Slept
-		}
-		if granted {
-			return goOn
-		}
-		d := min(max(span.Draw(lo, hi), minSleep), claim.Allowance-c.spent)
-		if left, _ := c.timeLeft(time.Now()); d <= 0 || d >= left {
-			return ReasonThrottled
-		}
-		if stop := c.sleep(d, &c.held); stop != goOn {
-			return stop
-		}
-		claim.Slept = d
-	}
 }
 
 // awaitTurn waits until the Limiter admits a.
@@ -119,4 +92,8 @@ func (c *call) rewind() Reason {
 		return cmp.Or(c.outOfTime(0), ReasonBody)
 	}
 	return c.outOfTime(0)
+}
+
+func upgrade(req *http.Request) bool {
+	return req.Method == http.MethodConnect || len(req.Header["Upgrade"]) > 0
 }

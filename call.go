@@ -6,10 +6,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
+	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/resume"
 	"github.com/rebound/rebound/internal/safety"
-	"github.com/rebound/rebound/internal/throttle"
 	"github.com/rebound/rebound/internal/wire"
 )
 
@@ -20,7 +21,7 @@ type call struct {
 	base      http.RoundTripper
 	out       *http.Request // what the attempts copy: the caller's, or a resume's
 	body      replay.Body
-	ticket    throttle.Ticket
+	visit     hosts.Visit   // its Host is nil until something is known of it
 	owed      time.Duration // backoff that is served in the Limiter's queue
 
 	next *attempt // admitted, and not yet judged
@@ -86,6 +87,7 @@ func (c *call) sequel(ctx context.Context, req *http.Request) *call {
 func (c *call) broke(err error) {
 	c.last = &attempt{call: c, outcome: outcome{err: err}}
 	c.last.judge()
+	c.visit.Host = c.transport.hosts.Get(endpoint.Host(c.out.URL))
 	c.note(&c.last.outcome)
 }
 

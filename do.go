@@ -27,7 +27,7 @@ func Do[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error
 		r.record(last)
 		var wait time.Duration
 		if stop = r.mustStop(last); stop == goOn {
-			wait, stop = r.delay(last.After, time.Now())
+			wait, stop = r.delay(last.After, last.took, time.Now())
 		}
 		if stop == goOn {
 			r.report(retrying, r.retryEvent(last, wait))

@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/safety"
 )
 
@@ -16,6 +18,7 @@ type outcome struct {
 	shown *http.Response // what hooks get in its place, once it is being read off
 	err   error
 	Verdict
+	sign hosts.Sign
 
 	ranOut  *clock        // the policy's clock that cut the attempt short, if one did
 	forces  Reason        // stops the call, whatever the Verdict
@@ -50,6 +53,9 @@ func (a *attempt) judge() {
 		a.classify()
 		a.applied = a.mayHaveRun()
 	}
+	if a.resp != nil && !a.Retry && a.sign == hosts.Nothing && a.resp.StatusCode < http.StatusInternalServerError {
+		a.sign = hosts.Answered
+	}
 }
 
 func (a *attempt) judgeError() {
@@ -62,13 +68,17 @@ func (a *attempt) judgeError() {
 	// A failing request body can return the very errors that a network does.
 	a.Retry = !c.body.Failed() && c.transient(a.err)
 	if refused, ok := fault.ConnectStatus(a.err); ok {
-		a.After = refused.After
+		a.After, a.sign = refused.After, statusSign(refused.Status)
+	} else if a.Retry && fault.TimedOut(a.err) {
+		a.sign = hosts.Failed
+	} else if a.Retry {
+		a.sign = hosts.Refused
 	}
 }
 
 func (a *attempt) judgeResponse() {
 	c, status := a.call, a.resp.StatusCode
-	a.Verdict = c.statusVerdict(c.req, a.resp)
+	a.Verdict, a.sign = c.statusVerdict(c.req, a.resp), statusSign(status)
 	switch {
 	case !c.maybeApplied:
 	case status == http.StatusConflict && safety.Keyed(c.req.Header):
@@ -110,8 +120,13 @@ func (a *attempt) mayHaveRun() bool {
 
 // learn takes a judged attempt into the call's books, and its host's.
 func (c *call) learn(a *attempt) {
-	if a.resp != nil && !a.Retry && a.resp.StatusCode < http.StatusInternalServerError && !c.transport.DisableThrottle {
-		c.transport.throttle.Earn(c.req.URL, c.attempts)
+	if table := &c.transport.hosts; c.visit.Host == nil && a.Retry {
+		c.visit.Host = table.Get(endpoint.Host(c.out.URL))
+	} else if c.visit.Host == nil && !table.Empty() {
+		c.visit.Host = table.Find(endpoint.Host(c.out.URL))
+	}
+	if c.visit.Host != nil {
+		c.visit.Record(hosts.Result{Sign: a.sign})
 	}
 	c.record(&a.outcome)
 	if a.forces == ReasonUnsafe { // its status would tell a wrong story

@@ -340,12 +340,12 @@ func TestProxyThatIsDownIsRetried(t *testing.T) {
 func TestFailedResponsesShareOneConnection(t *testing.T) {
 	overBoth(t, func(t *testing.T, serve func(http.HandlerFunc) *httptest.Server) {
 		var count atomic.Int32
-		s := serve(inTurn(&count, reply(503), reply(503), reply(200)))
+		s := serve(inTurn(&count, reply(429), reply(429), reply(503), reply(200)))
 		base := s.Client().Transport.(*http.Transport)
 		base.MaxConnsPerHost = 1
 		var dials atomic.Int32
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{ConnectStart: func(string, string) { dials.Add(1) }})
-		fetch(newRig(base, rebound.Policy{BaseDelay: 100 * time.Millisecond}), request(ctx, "POST", s.URL, nil)).want(t, 200)
+		fetch(newRig(base, rebound.Policy{BaseDelay: 100 * time.Millisecond, Multiplier: 1}), request(ctx, "POST", s.URL, nil)).want(t, 200)
 		equal(t, "connections", dials.Load(), 1)
 	})
 }

@@ -10,9 +10,12 @@ func (c *call) plan() (time.Duration, Reason) {
 	if !c.body.Hold() {
 		return 0, ReasonBody
 	}
-	wait, stop := c.delay(c.last.After, time.Now())
+	wait, stop := c.delay(c.last.After, c.last.took, time.Now())
 	if stop != goOn && c.last.turn.paused() > 0 {
 		stop = ReasonLimited
+	}
+	if stop == goOn && c.throttled() {
+		c.visit.Reserve(c.allWaits, time.Now())
 	}
 	return wait, stop
 }

@@ -30,7 +30,7 @@ type retrier struct {
 	start        time.Time
 	attempts     int
 	free         time.Duration // time that is not charged to the budget
-	spent        time.Duration // of allWaits: in backoff and at the throttle, hints aside
+	spent        time.Duration // of its patience with the throttle: backoff counts, and hints do not
 	waited, held time.Duration // as in Event
 	comeBack     time.Duration // when, from the start, a new call is worth making
 	failure      error         // the latest, for the errors that mention it
@@ -96,8 +96,9 @@ func (r *retrier) mustStop(o *outcome) Reason {
 	return goOn
 }
 
-// delay draws the wait before the next attempt, or returns why none fits.
-func (r *retrier) delay(hint time.Duration, now time.Time) (time.Duration, Reason) {
+// delay draws the wait before the next attempt, which may take as long as the
+// last one took, or returns why none fits.
+func (r *retrier) delay(hint, took time.Duration, now time.Time) (time.Duration, Reason) {
 	if hint > r.longestHint {
 		return 0, ReasonBudget
 	}
@@ -113,7 +114,8 @@ func (r *retrier) delay(hint time.Duration, now time.Time) (time.Duration, Reaso
 	if lo+shift >= left {
 		return 0, limit
 	}
-	wait := span.Draw(lo+shift, min(span.Add(hi, shift), left-1))
+	latest := left - 1 - min(took, (left-1-lo-shift)/2)
+	wait := span.Draw(lo+shift, min(span.Add(hi, shift), latest))
 	r.spent = span.Add(r.spent, wait-shift)
 	return wait, goOn
 }

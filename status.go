@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/wire"
@@ -34,11 +35,18 @@ func (s *settings) statusVerdict(req *http.Request, resp *http.Response) Verdict
 }
 
 func (s *settings) retriesStatus(status int) bool {
+	return statusSign(status) != hosts.Nothing || slices.Contains(s.policy.ExtraStatuses, status)
+}
+
+// statusSign returns what the statuses that every policy retries show of a host.
+func statusSign(status int) hosts.Sign {
 	switch status {
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return true
+	case http.StatusTooManyRequests:
+		return hosts.Limited
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return hosts.Failed
 	}
-	return slices.Contains(s.policy.ExtraStatuses, status)
+	return hosts.Nothing
 }
 
 func forbidsRetry(h http.Header) bool {

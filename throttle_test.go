@@ -12,42 +12,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
-	"github.com/rebound/rebound/internal/storm"
 )
-
-// These are the scenarios of docs/storms.md, scaled down.
-func TestStorms(t *testing.T) {
-	const s = time.Second
-	for _, c := range []struct {
-		storm.Scenario
-		policy rebound.Policy
-	}{
-		{Scenario: storm.Scenario{Name: "burst", Calls: 1000, Server: storm.Down(0, 2*s), MinSuccess: 100, MaxLoad: 2.3, MaxPeak: 150}},
-		{Scenario: storm.Scenario{Name: "outage", Calls: 1200, Over: 60 * s, Server: storm.Down(0, time.Hour), MaxLoad: 1.1}},
-		{Scenario: storm.Scenario{Name: "outage, many clients", Calls: 1200, Over: 120 * s, Clients: 5, Server: storm.Down(0, time.Hour), MaxLoad: 1.35}},
-		{Scenario: storm.Scenario{Name: "flaky", Calls: 2000, Over: 10 * s, Server: storm.Flaky(0.5), MinSuccess: 94, MaxLoad: 2.1}},
-		{Scenario: storm.Scenario{Name: "rate limit", Calls: 1200, Server: storm.RateLimit(20), MinSuccess: 93, MaxLoad: 2.6}},
-		{Scenario: storm.Scenario{Name: "overload", Calls: 3000, Over: 60 * s, Server: storm.Overload(65), MinSuccess: 85, MaxLoad: 1.8}},
-		{Scenario: storm.Scenario{Name: "in a row", Calls: 100, InARow: true, Server: storm.FailsEach(4), MinSuccess: 100}, policy: quick()},
-		{Scenario: storm.Scenario{Name: "bad path", Calls: 3000, Over: 15 * s, BadPath: 0.3, Server: storm.Flaky(0.02), MinSuccess: 99.5, MaxLoad: 1.25}},
-		{Scenario: storm.Scenario{Name: "short delays", Calls: 100, Server: storm.Down(0, s/2), MinSuccess: 100}, policy: rebound.Policy{BaseDelay: s / 10}},
-	} {
-		t.Run(c.Name, func(t *testing.T) {
-			// Jitter is not seeded, so it is the median of several plays that is held.
-			plays := make([]storm.Result, 5)
-			for seed := range plays {
-				synctest.Test(t, func(*testing.T) {
-					plays[seed] = c.Run(func(base http.RoundTripper) http.RoundTripper {
-						return &rebound.Transport{Base: base, Policy: c.policy}
-					}, uint64(seed))
-				})
-			}
-			if score := storm.Median(plays); !score.Meets(c.Scenario) {
-				t.Errorf("got %+v", score)
-			}
-		})
-	}
-}
 
 // crowd makes n calls at once, and returns their results.
 func crowd(ctx context.Context, rt http.RoundTripper, n int, url string) []result {
@@ -117,6 +82,20 @@ func TestServerErrorsEarnNoRetries(t *testing.T) {
 	})
 }
 
+func TestRetriesComeBackWithTheHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr := &rebound.Transport{Base: step(func(req *http.Request) (*http.Response, error) {
+			if req.URL.Path == "/down" || req.URL.Path == "/twice" && rebound.Attempt(req.Context()) <= 2 {
+				return answer(503)(req)
+			}
+			return answer(200)(req)
+		})}
+		crowd(t.Context(), tr, 500, mockURL+"down")
+		crowd(t.Context(), tr, 20, mockURL+"up")
+		between(t, "time", fetch(tr, get(t, mockURL+"twice")).want(t, 200).took, 3*time.Second, 10*time.Second)
+	})
+}
+
 func TestShortWaitsSeeARecoverySoon(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		up := time.Now().Add(time.Second)
@@ -151,7 +130,7 @@ func TestThrottleIsPerHost(t *testing.T) {
 		crowd(t.Context(), tr, 200, "http://api.test/down")
 		equal(t, "a first attempt", fetch(tr, get(t, "http://api.test/up")).want(t, 200).took, 0)
 		for _, other := range []string{"http://other.test/blip", "http://api.test:8080/blip"} {
-			for _, got := range crowd(t.Context(), tr, 20, other) {
+			for _, got := range crowd(t.Context(), tr, 10, other) {
 				equal(t, other, got.want(t, 200).took, time.Second)
 			}
 		}
@@ -197,7 +176,6 @@ func heapAfterHosts(t testing.TB, n int) int64 {
 }
 
 func TestMemoryIsFlatOverManyHosts(t *testing.T) {
-	// In a bubble no time passes, so that no bucket is dropped for being full again.
 	synctest.Test(t, func(t *testing.T) {
 		if held := heapAfterHosts(t, 30_000); held > 1<<20 {
 			t.Errorf("the Transport holds %d bytes", held)

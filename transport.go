@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/resume"
-	"github.com/rebound/rebound/internal/throttle"
 )
 
 // Transport is an [http.RoundTripper] that retries passing failures. The zero
@@ -29,7 +29,7 @@ type Transport struct {
 	PolicyFor func(*http.Request, *Policy)
 
 	unedited atomic.Pointer[settings] // of Policy as it is
-	throttle throttle.Throttle
+	hosts    hosts.Table
 }
 
 // RoundTrip sends req until it gets an answer that is not worth retrying, or

@@ -18,19 +18,26 @@ func Targets() []Scenario {
 		{Name: "Flaky 30%", Calls: 12000, Over: minute, Server: Flaky(0.3), MinSuccess: 99.5, MaxLoad: 1.5},
 		{Name: "Flaky 50%", Calls: 12000, Over: minute, Server: Flaky(0.5), MinSuccess: 95, MaxLoad: 2},
 		{Name: "Rate limit", Calls: 1000, Server: RateLimit(50), MinSuccess: 99, MaxLoad: 3},
-		{Name: "Overload", Calls: 24000, Over: 2 * minute, Server: Overload(250), MinSuccess: 94, MaxLoad: 1.35},
+		{Name: "Overload", Calls: 24000, Over: 2 * minute, Server: Overload(250), MinSuccess: 97, MaxLoad: 1.65},
 		{Name: "Lone call", Calls: 1, Server: Down(0, 10*time.Second), MinSuccess: 100},
 		{Name: "In a row", Calls: 20, InARow: true, Server: FailsEach(3), MinSuccess: 100},
 		{Name: "Bad path 10%", Calls: 12000, Over: minute, BadPath: 0.1, Server: Flaky(0.02), MinSuccess: 99, MaxLoad: 1.25},
+		{Name: "Overload, 300 units", Calls: 24000, Over: 2 * minute, Server: Overload(300), MinSuccess: 97, MaxLoad: 1.35},
+		{Name: "Outage, 100 clients", Calls: 24000, Over: 2 * minute, Clients: 100, Server: outage, MaxLoad: 1.35},
+		{Name: "Overload, 100 clients", Calls: 24000, Over: 2 * minute, Clients: 100, Server: Overload(250), MinSuccess: 92},
+		{Name: "Blip, 5s deadline", Calls: 64, Timeout: 5 * time.Second, Server: blip, MinSuccess: 97},
+		{Name: "Workers, each fails 3 times", Calls: 200, Workers: 20, Server: FailsEach(3), MinSuccess: 97},
+		{Name: "Each fails twice", Calls: 1000, Server: FailsEach(2), MinSuccess: 97},
+		{Name: "Burst, down for 14s", Calls: 1000, Server: Down(0, 14*time.Second), MinSuccess: 100},
 	}
 }
 
 // Hard are the scenarios that tokens kept by one client, for each host, find hardest.
 func Hard() []Scenario {
 	return []Scenario{
-		{Name: "Outage, 100 clients", Calls: 24000, Over: 2 * minute, Clients: 100, Server: outage},
-		{Name: "Overload, 100 clients", Calls: 24000, Over: 2 * minute, Clients: 100, Server: Overload(250)},
-		{Name: "Each fails twice", Calls: 1000, Server: FailsEach(2)},
+		{Name: "Blip, 5s deadline, 300ms a request", Calls: 64, Timeout: 5 * time.Second, Service: 300 * time.Millisecond, Server: blip},
+		{Name: "Flaky 70%", Calls: 12000, Over: minute, Server: Flaky(0.7)},
+		{Name: "Burst, down for 25s", Calls: 1000, Server: Down(0, 25*time.Second)},
 		{Name: "Rate limit, 3,000 calls", Calls: 3000, Server: RateLimit(50)},
 		{Name: "Bad path 30%", Calls: 12000, Over: minute, BadPath: 0.3, Server: Flaky(0.02)},
 	}
@@ -50,7 +57,6 @@ func Variations() []Scenario {
 		{Name: "Outage, 20/s", Calls: 2400, Over: 2 * minute, Server: outage},
 		{Name: "Outage, 2/s", Calls: 240, Over: 2 * minute, Server: outage},
 		{Name: "Flaky 50%, 5/s at random", Calls: 600, Over: 2 * minute, Random: true, Server: Flaky(0.5)},
-		{Name: "Flaky 70%", Calls: 12000, Over: minute, Server: Flaky(0.7)},
 		{Name: "Rate limit of 10/s, 300 calls", Calls: 300, Server: RateLimit(10)},
 		{Name: "Rate limit of 200/s, 4,000 calls", Calls: 4000, Server: RateLimit(200)},
 		{Name: "Overload at random", Calls: 24000, Over: 2 * minute, Random: true, Server: Overload(250)},

@@ -31,13 +31,17 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp := &http.Response{StatusCode: s.status(call), Header: http.Header{}, Body: http.NoBody, Request: req}
 	if req.URL.Path == "/bad" {
-		resp.StatusCode = http.StatusServiceUnavailable
+		resp.StatusCode = cmp.Or(s.scenario.BadCode, http.StatusServiceUnavailable)
 	}
 	if resp.StatusCode == http.StatusTooManyRequests {
 		resp.Header.Set("Retry-After", "1")
 	}
-	time.Sleep(cmp.Or(s.scenario.Service, 20*time.Millisecond))
-	return resp, nil
+	select {
+	case <-time.After(cmp.Or(s.scenario.Service, 20*time.Millisecond)):
+		return resp, nil
+	case <-req.Context().Done():
+		return nil, req.Context().Err()
+	}
 }
 
 func (s *server) status(call int) int {

@@ -3,6 +3,8 @@
 package storm
 
 import (
+	"cmp"
+	"context"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -18,8 +20,12 @@ type Scenario struct {
 	Over    time.Duration // the calls start evenly over this time; zero is all at once
 	Random  bool          // they start at random times instead
 	InARow  bool          // each starts when the one before has ended
+	Workers int           // or so many work through them, each in a row
 	Clients int           // separate clients that share the calls; zero means one
 	BadPath float64       // the share of calls that go to a path that always fails
+	BadCode int           // the status of that path; zero means 503
+	Timeout time.Duration // each call's deadline; zero is none
+	Delay   time.Duration // rebound's BaseDelay; zero is the default
 	Service time.Duration // the time that a request takes; zero means 20ms
 	Server  Model
 
@@ -54,13 +60,18 @@ func (s Scenario) Run(client Client, seed uint64) Result {
 	}
 	calls := s.calls(rng)
 
+	workers := make(chan struct{}, cmp.Or(s.Workers, s.Calls))
+	if s.InARow {
+		workers = make(chan struct{}, 1)
+	}
 	var wg sync.WaitGroup
 	for i := range calls {
 		time.Sleep(calls[i].Start - time.Since(srv.start))
-		wg.Go(func() { calls[i].play(clients[i%len(clients)], i, srv.start) })
-		if s.InARow {
-			wg.Wait()
-		}
+		workers <- struct{}{}
+		wg.Go(func() {
+			defer func() { <-workers }()
+			calls[i].play(clients[i%len(clients)], i, srv.start, s.Timeout)
+		})
 	}
 	wg.Wait()
 	return Result{srv.requests, calls}
@@ -79,12 +90,14 @@ func (s Scenario) calls(rng *rand.Rand) []Call {
 	return calls
 }
 
-func (c *Call) play(client http.RoundTripper, id int, start time.Time) {
+func (c *Call) play(client http.RoundTripper, id int, start time.Time, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(timeout, 1000*time.Hour))
+	defer cancel()
 	path := "/good"
 	if c.Bad {
 		path = "/bad"
 	}
-	req, err := http.NewRequest(http.MethodGet, "http://model.test"+path+"?"+strconv.Itoa(id), nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://model.test"+path+"?"+strconv.Itoa(id), nil)
 	if err != nil {
 		panic(err)
 	}

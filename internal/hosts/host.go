@@ -1,0 +1,100 @@
+package hosts
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Sign is what an attempt shows of its host.
+type Sign uint8
+
+// The signs.
+const (
+	Nothing  Sign = iota // it was cancelled, or got a 500 or a bad certificate
+	Answered             // it got a response that needs no retry
+	Limited              // it got a 429
+	Refused              // its connection failed
+	Failed               // it got 502, 503 or 504, or timed out
+)
+
+// A Result is a finished attempt.
+type Result struct {
+	Sign Sign
+}
+
+// A Host is what is known of one host.
+type Host struct {
+	key  uint64
+	used atomic.Uint64
+	calm atomic.Bool // an answer would change nothing, so it needs no lock
+
+	mu      sync.Mutex
+	bucket  bucket
+	answers uint32 // changes when anything is answered
+}
+
+// A Visit is one call's dealings with one host.
+type Visit struct {
+	Host *Host
+
+	ticket  ticket
+	answers uint32 // the host's, when the call last failed there
+	suspect bool   // that failure may be the fault of one backend
+	retired bool   // the last attempt retired its connection
+}
+
+func (v *Visit) lock() *Host {
+	v.Host.mu.Lock()
+	v.Host.calm.Store(false)
+	return v.Host
+}
+
+// Record takes in the result of an attempt.
+func (v *Visit) Record(r Result) {
+	if r.Sign == Answered && v.ticket.retries == 0 && v.Host.calm.Load() {
+		return
+	}
+	h := v.lock()
+	defer h.mu.Unlock()
+	if r.Sign == Answered {
+		h.answers++
+		h.bucket.answered(&v.ticket)
+		h.calm.Store(v.ticket.retries == 0 && h.bucket.settled())
+		return
+	}
+	h.bucket.failed(&v.ticket, r.Sign == Limited)
+	v.answers, v.suspect = h.answers, r.Sign == Failed
+}
+
+// Reserve pays for a call's first retry ahead of its backoff, if there is a
+// token. allWaits is the most that all of its backoff can take.
+func (v *Visit) Reserve(allWaits time.Duration, now time.Time) {
+	h := v.lock()
+	defer h.mu.Unlock()
+	h.bucket.refill(allWaits, now)
+	h.bucket.reserve(&v.ticket)
+}
+
+// Take reports whether the throttle lets a retry go now. If it does not, moved
+// says whether other calls have got through since the last look.
+func (v *Visit) Take(allWaits time.Duration, now time.Time) (granted, moved bool) {
+	h := v.lock()
+	defer h.mu.Unlock()
+	h.bucket.refill(allWaits, now)
+	return h.bucket.take(&v.ticket), h.bucket.moved(&v.ticket)
+}
+
+// Retire reports whether a retry should be the last request on its connection.
+// Behind a layer-4 balancer a connection leads to one backend, and nothing since
+// the call's last failure shows that it is a healthy one.
+func (v *Visit) Retire() bool {
+	if !v.suspect || v.retired {
+		v.retired = false
+		return false
+	}
+	v.Host.mu.Lock()
+	defer v.Host.mu.Unlock()
+	v.retired = v.answers == v.Host.answers
+	return v.retired
+}

@@ -1,0 +1,133 @@
+package hosts
+
+import "time"
+
+// The throttle's numbers. docs/storms.md gives the rule in words.
+const (
+	// capacity is how many calls may retry into a host that answers nothing.
+	// It bounds the debt and the passes too. With twice as many, a fleet of
+	// small clients would add a third to an outage.
+	capacity = 10
+
+	// A retry that succeeds earns twice its cost. So a backlog clears at a
+	// growing pace, and retries dry up once over half of them fail.
+	earned = 2
+
+	// After a 429 it earns less. That settles where three retries in four pass
+	// a rate limit, so that few calls run out of attempts against it.
+	earnedLimited = 4.0 / 3
+
+	// The bucket refills in the time that a call's retries can take, since
+	// that is how long the calls that emptied it go on probing. These bounds
+	// keep tiny delays from flooding a host, and long ones from never asking.
+	fastestRefill = 2 * time.Second
+	slowestRefill = 30 * time.Second
+)
+
+// A bucket is one host's retry tokens.
+type bucket struct {
+	tokens  float64
+	updated time.Time
+	passes  int // each lets a call's first retry go without a token
+	streak  int // first attempts answered since the last retry
+
+	firsts    uint32 // changes when a first attempt is answered
+	successes uint32 // and when an admitted call is
+}
+
+// A ticket is what one call has had from a bucket.
+type ticket struct {
+	retries   int32  // that it was charged for
+	firsts    uint32 // the bucket's, when it first failed
+	successes uint32 // the bucket's, when it last looked
+	failed    bool
+	limited   bool // its last failure was a 429
+	admitted  bool // it found a token once, and never waits again
+	prepaid   bool // its next retry is already charged
+}
+
+func newBucket() bucket { return bucket{tokens: capacity} }
+
+// Patience returns how long a call waits for a token, if all of its backoff can
+// take allWaits: at least until the bucket has refilled once.
+func Patience(allWaits time.Duration) time.Duration { return max(allWaits, fastestRefill) }
+
+func (b *bucket) refill(allWaits time.Duration, now time.Time) {
+	period := min(Patience(allWaits), slowestRefill)
+	// Time runs backwards for a Transport that tests use in several synctest bubbles.
+	passed := max(now.Sub(b.updated), 0)
+	b.tokens, b.updated = min(b.tokens+capacity*passed.Seconds()/period.Seconds(), capacity), now
+}
+
+func (b *bucket) failed(t *ticket, limited bool) {
+	if !t.failed {
+		t.failed, t.firsts, t.successes = true, b.firsts, b.successes
+	}
+	t.limited = limited
+}
+
+// reserve admits a call before its backoff, if there is a token. The calls that
+// failed first then probe on their own schedule, as plain backoff would.
+func (b *bucket) reserve(t *ticket) {
+	if !t.admitted && t.retries == 0 && b.tokens >= 1 {
+		b.charge(t)
+		t.admitted, t.prepaid = true, true
+	}
+}
+
+// take reports whether a retry may go now, and charges it if so.
+func (b *bucket) take(t *ticket) bool {
+	switch {
+	case t.prepaid:
+		t.prepaid, b.streak = false, 0
+		return true
+	case t.admitted || b.tokens >= 1:
+		t.admitted = true
+	case t.retries == 0 && b.passes > 0:
+		b.passes--
+	default:
+		return false
+	}
+	b.charge(t)
+	b.streak = 0
+	return true
+}
+
+func (b *bucket) charge(t *ticket) {
+	t.retries++
+	b.tokens = max(b.tokens-1, -capacity)
+}
+
+// moved reports whether an admitted call has succeeded since t last asked.
+func (b *bucket) moved(t *ticket) bool {
+	moved := t.successes != b.successes
+	t.successes = b.successes
+	return moved
+}
+
+func (b *bucket) answered(t *ticket) {
+	if t.retries == 0 {
+		b.firsts++
+		b.passes = min(b.passes+1, capacity)
+		if b.streak = min(b.streak+1, capacity); b.streak == capacity {
+			b.tokens = max(b.tokens, 0) // the outage is over, so its debt is too
+		}
+		return
+	}
+	gain := float64(earned)
+	switch {
+	case t.limited:
+		gain = earnedLimited
+	case t.firsts == b.firsts:
+		// Only retries get through, so each was needed, and none took the place
+		// of a first attempt.
+		gain *= float64(t.retries)
+	}
+	b.tokens = min(b.tokens+gain, capacity)
+	if t.admitted {
+		b.successes++
+	}
+}
+
+// settled reports whether more answered first attempts would change nothing.
+func (b *bucket) settled() bool { return b.passes == capacity && b.streak == capacity }

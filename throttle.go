@@ -1,0 +1,49 @@
+package rebound
+
+import (
+	"time"
+
+	"github.com/rebound/rebound/internal/hosts"
+	"github.com/rebound/rebound/internal/span"
+)
+
+// throttled reports whether the next attempt needs a token.
+func (c *call) throttled() bool {
+	if c.last == nil || c.transport.DisableThrottle {
+		return false
+	}
+	return c.policy.Limiter == nil || c.last.sign != hosts.Limited // a Limiter paces those better
+}
+
+// awaitToken waits rather than fails, so that a blip fails nobody. Each call
+// looks again by itself, since a queue would release a stampede.
+func (c *call) awaitToken() Reason {
+	for c.throttled() {
+		granted, moved := c.visit.Take(c.allWaits, time.Now())
+		if granted {
+			break
+		}
+		if stop := c.lookAgain(moved); stop != goOn {
+			return stop
+		}
+	}
+	return goOn
+}
+
+// lookAgain waits until it is time for another look for a token. A call's
+// patience starts over when the backlog has moved.
+func (c *call) lookAgain(moved bool) Reason {
+	if moved {
+		c.spent = 0
+	}
+	left, _ := c.timeLeft(time.Now())
+	useful := max(left-c.last.took, 0) // a later retry would not be answered in time
+	step := span.Draw(c.backoff.window(1))
+	// Near its deadline a call looks more often, so that a backlog clears in time.
+	d := max(min(step, span.Draw(useful/8, useful/4)), step/10, minSleep)
+	if d = min(d, hosts.Patience(c.allWaits)-c.spent); d <= 0 || d >= left {
+		return ReasonThrottled
+	}
+	c.spent += d
+	return c.sleep(d, &c.held)
+}
