@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/rebound/rebound/internal/fault"
@@ -15,17 +16,57 @@ import (
 // admit readies the next attempt, once it may be sent. If it returns a reason
 // to stop instead, the last response is still whole.
 func (c *call) admit() Reason {
-	if stop := c.awaitToken(); stop != goOn {
+	to, stop := c.choose()
+	if stop != goOn {
 		return stop
 	}
 	c.next = c.newAttempt()
-	if c.visit.Retire() && !upgrade(c.out) {
-		c.next.req.Close = true
-	}
+	c.next.aim(to)
+	c.next.req.Close = c.next.req.Close || to.Retire() && !upgrade(c.out)
 	if stop := c.awaitTurn(c.next); stop != goOn || c.last == nil {
 		return stop
 	}
 	return c.rewind()
+}
+
+// choose returns where the next attempt goes. A retry that finds no token waits
+// rather than fails, so that a blip fails nobody.
+func (c *call) choose() (target, Reason) {
+	switch {
+	case c.onward.site != nil:
+		return c.onward, goOn
+	case c.last == nil && !c.watched:
+		return target{site: &c.sites[0]}, goOn
+	}
+	for now := c.now(); ; now = time.Now() {
+		to, starved := c.pick(false, now)
+		if to.site == nil && !starved {
+			to, starved = c.pick(true, now) // those that asked to be left alone go last
+		}
+		switch {
+		case to.site != nil:
+			return to, goOn
+		case starved:
+		case c.failsFast(now):
+			return to, ReasonDown
+		default: // all are down, so none is better than the first
+			first := max(slices.IndexFunc(c.sites, func(s site) bool { return c.ready(&s, now) }), 0)
+			if to.site = &c.sites[first]; c.token(to.site, now) {
+				return to, goOn
+			}
+		}
+		if stop := c.lookAgain(); stop != goOn {
+			return to, stop
+		}
+	}
+}
+
+// now returns the time, without reading the clock again for a new call.
+func (c *call) now() time.Time {
+	if c.last == nil && !c.resuming && c.held == 0 {
+		return c.start
+	}
+	return time.Now()
 }
 
 // refuse notes why the next attempt is not made, and when one might be.
@@ -43,7 +84,7 @@ func (c *call) awaitTurn(a *attempt) Reason {
 		return goOn
 	}
 	a.turn = l.newTurn(&a.req)
-	claim := limit.Claim{Key: a.turn.key, Since: c.start, Cancel: c.cancel, Log: c}
+	claim := c.claim(a)
 	owed := c.owed
 	if c.owed = 0; l.Store == nil && l.gates.TryAdmit(l.rules(), claim, &a.turn.place) {
 		return goOn
@@ -74,6 +115,10 @@ func (c *call) awaitTurn(a *attempt) Reason {
 		return ReasonLimited
 	}
 	return reasonEnded
+}
+
+func (c *call) claim(a *attempt) limit.Claim {
+	return limit.Claim{Key: a.turn.key, Since: c.start, Cancel: c.cancel, Log: c}
 }
 
 // StoreFailed is for limit.Log.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/lookahead"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
@@ -21,13 +22,17 @@ import (
 // call, and writes nothing there.
 type attempt struct {
 	outcome
-	call   *call
-	ctx    attemptContext
-	req    http.Request
-	clock  watchdog.Watchdog
-	turn   *turn         // nil without a Limiter
-	budget time.Duration // what was left of it when the attempt began
+	call    *call
+	to      target
+	alarmed bool                 // it may be hedged
+	race    atomic.Pointer[race] // nil unless it was late enough to be hedged
+	ctx     attemptContext
+	req     http.Request
+	clock   watchdog.Watchdog
+	turn    *turn         // nil without a Limiter
+	budget  time.Duration // what was left of it when the attempt began
 
+	source *replay.Body
 	trace  *wire.Trace    // nil for a read
 	plain  io.ReadCloser  // the request body, if it is not wrapped
 	upload *replay.Reader // or else its wrapper
@@ -39,17 +44,29 @@ type attempt struct {
 	closed  atomic.Bool
 }
 
-// try makes the attempt that was admitted.
+// try makes the attempt that was admitted. Unless it is raced, that takes no
+// other goroutine.
 func (c *call) try() {
-	a, began := c.next, c.start
-	if c.last != nil || c.resuming || a.turn != nil {
-		began = time.Now()
+	a, began := c.next, c.now()
+	if failed := c.last; c.onward.site != nil {
+		// A failover does not wait for the read-off, which can end meanwhile.
+		defer failed.discard()
+		defer time.AfterFunc(lookahead.ReadOffTime, failed.discard).Stop()
+	} else {
+		failed.discard()
 	}
-	c.last.discard()
 	c.attempts++
+	if delay := c.hedgeDelay(a, began); delay > 0 {
+		a.alarmed = true
+		a.clock.SetAlarm(delay, a)
+		defer c.clearRace(a)
+	}
 	a.send(&c.body, began)
+	if r := a.closeRace(); r != nil {
+		c.settle(r, a)
+		return
+	}
 	a.judge()
-	a.turn.report(c.ctx, &a.outcome)
 	c.last, c.next = a, nil
 	c.learn(a)
 }
@@ -60,22 +77,35 @@ func (c *call) newAttempt() *attempt {
 	if a.call != nil {
 		a = new(attempt)
 	}
-	a.call, a.ctx.number = c, c.attempts+1
+	a.open(c, c.attempts+1)
+	return a
+}
+
+func (a *attempt) open(c *call, number int) {
+	a.call, a.ctx.number = c, number
 	a.ctx.Context = a.clock.Watch(c.ctx)
+}
+
+// aim gives the attempt its own copy of the request.
+func (a *attempt) aim(to target) {
+	c := a.call
+	a.to, a.entry = to, to.entry
 	a.req = *c.out.WithContext(&a.ctx)
+	if a.entry != c.own {
+		endpoint.Move(&a.req, c.own, a.entry)
+	}
 	if !safety.ReadOnly(a.req.Method) {
 		if a.trace == nil {
 			a.trace = new(wire.Trace)
 		}
-		a.ctx.hooks = a.trace.Start(c.ctx, a)
+		a.ctx.hooks = a.trace.Start(&a.ctx, a)
 	}
-	return a
 }
 
 // send calls Base, and leaves either a response or an error in a.
 func (a *attempt) send(body *replay.Body, began time.Time) {
 	c := a.call
-	if a.upload = body.Attach(&a.req, a); a.upload == nil {
+	if a.source, a.upload = body, body.Attach(&a.req, a); a.upload == nil {
 		a.plain = a.req.Body
 	}
 	a.budget = c.budgetLeft(began)
@@ -122,6 +152,9 @@ func checkResponse(req *http.Request, resp *http.Response) error {
 // accept changes resp in place, because trailers land on the original.
 func (a *attempt) accept(resp *http.Response) {
 	a.resp, resp.Request = resp, a.call.req
+	if own := a.call.own; a.entry != own {
+		endpoint.MoveBack(resp, a.req.URL, a.entry, own)
+	}
 	if resp.Body == nil {
 		resp.Body = http.NoBody
 	}

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/rebound/rebound/internal/endpoint"
-	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/resume"
 	"github.com/rebound/rebound/internal/safety"
@@ -21,8 +19,8 @@ type call struct {
 	base      http.RoundTripper
 	out       *http.Request // what the attempts copy: the caller's, or a resume's
 	body      replay.Body
-	visit     hosts.Visit   // its Host is nil until something is known of it
-	owed      time.Duration // backoff that is served in the Limiter's queue
+	route
+	owed time.Duration // backoff that is served in the Limiter's queue
 
 	next *attempt // admitted, and not yet judged
 	last *attempt // judged; its response stays open until the next is sent
@@ -77,17 +75,19 @@ func (c *call) check() error {
 
 // sequel returns a call that helps to finish c's response body. req has no body.
 func (c *call) sequel(ctx context.Context, req *http.Request) *call {
-	return &call{
+	s := &call{
 		retrier:   retrier{settings: c.settings, ctx: ctx, cancel: c.cancel, req: req, start: time.Now(), resuming: true},
 		transport: c.transport, base: c.base, out: req,
 	}
+	s.findSites(c.last.entry)
+	return s
 }
 
 // broke makes a break in the response body the call's last outcome.
 func (c *call) broke(err error) {
-	c.last = &attempt{call: c, outcome: outcome{err: err}}
+	c.last = &attempt{call: c, source: &c.body, outcome: outcome{err: err}}
 	c.last.judge()
-	c.visit.Host = c.transport.hosts.Get(endpoint.Host(c.out.URL))
+	c.know(&c.sites[0])
 	c.note(&c.last.outcome)
 }
 

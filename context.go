@@ -21,6 +21,7 @@ type attemptKey struct{}
 type attemptContext struct {
 	context.Context
 	number int
+	hedge  bool                   // it hides the caller's hooks, which are not made for two attempts at once
 	hooks  *httptrace.ClientTrace // nil if the caller's are not replaced
 }
 
@@ -33,6 +34,9 @@ func (c *attemptContext) Value(key any) any {
 	}
 	if c.hooks != nil && key == wire.Key {
 		return c.hooks
+	}
+	if c.hedge && wire.Hooks(key) {
+		return nil
 	}
 	return c.Context.Value(key)
 }

@@ -22,6 +22,7 @@ const (
 	ReasonBody      Reason = "body"      // the request body cannot be sent again
 	ReasonThrottled Reason = "throttled" // too many calls to this host are failing
 	ReasonLimited   Reason = "limited"   // the Limiter could not admit it in time
+	ReasonDown      Reason = "down"      // FailFast is set, and the host is down
 )
 
 // The reasons that only OnDone hears of.
@@ -37,13 +38,16 @@ const (
 	reasonEnded    Reason = "ended"    // its context was cancelled, or passed its deadline
 )
 
-func (r Reason) advice() string {
-	switch r {
+func (e *Error) advice() string {
+	switch e.Reason {
 	case ReasonAttempts:
 		return "raise MaxAttempts to try for longer"
 	case ReasonBudget:
 		return "raise Budget to try for longer"
 	case ReasonDeadline:
+		if e.Attempts == 1 && !e.Timeout() {
+			return "the caller's deadline comes before the first retry, which by default waits a second; lower BaseDelay, or use InteractivePolicy"
+		}
 		return "the caller's deadline left no more time"
 	case ReasonUnsafe:
 		return "the request may have been applied; if repeating it is safe, send an Idempotency-Key or set AssumeIdempotent"
@@ -53,8 +57,10 @@ func (r Reason) advice() string {
 		return "too many calls to this host are failing; send fewer, or set DisableThrottle"
 	case ReasonLimited:
 		return "raise Budget or the deadline to wait for longer"
+	case ReasonDown:
+		return "FailFast refuses calls to this host until it answers again"
 	}
-	return string(r)
+	return string(e.Reason)
 }
 
 // An Error is a retryable failure that was given up on, with no response to
@@ -80,12 +86,12 @@ func (e *Error) Error() string {
 	noun := "attempts"
 	switch e.Attempts {
 	case 0:
-		return fmt.Sprintf("rebound: nothing was sent: %s (%s)", fault.Text(e.Err), e.Reason.advice())
+		return fmt.Sprintf("rebound: nothing was sent: %s (%s)", fault.Text(e.Err), e.advice())
 	case 1:
 		noun = "attempt"
 	}
 	return fmt.Sprintf("rebound: gave up after %d %s in %v: %s (%s)",
-		e.Attempts, noun, e.Elapsed.Round(time.Millisecond), fault.Text(e.Err), e.Reason.advice())
+		e.Attempts, noun, e.Elapsed.Round(time.Millisecond), fault.Text(e.Err), e.advice())
 }
 
 // Unwrap returns the last failure.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/rebound/rebound/internal/fault"
@@ -20,10 +22,13 @@ type Event struct {
 	Reason   Reason         // for OnGiveUp and OnDone
 	Resuming bool           // the response body broke, and these attempts are to finish it
 
-	Took   time.Duration // the attempt, up to its headers
-	After  time.Duration // how long the server asked to be left alone, if it did
-	Waited time.Duration // the call's time in backoff so far
-	Held   time.Duration // and its time at the throttle or the Limiter
+	Endpoint string        // the entry of Policy.Endpoints that the attempt went to, if any
+	Took     time.Duration // the attempt, up to its headers
+	After    time.Duration // how long the server asked to be left alone, if it did
+	Waited   time.Duration // the call's time in backoff so far
+	Held     time.Duration // and its time at the throttle or the Limiter
+	Hedged   bool          // the attempt was a hedge, and has the number of the one that it raced
+	Hedges   int           // the call's hedges so far
 
 	// MaybeApplied says that an attempt of this write, PUT and DELETE too,
 	// failed in a way that leaves open whether it ran.
@@ -31,8 +36,8 @@ type Event struct {
 }
 
 // LogValue makes an Event safe to hand to log/slog. It carries method, scheme,
-// host, status or error, attempt, wait, after, held, reason and resuming,
-// where they apply. It never carries userinfo, path (a chat webhook's path is its password),
+// host, the endpoint's host, status or error, attempt, wait, after, held, reason
+// and resuming, where they apply. It never carries userinfo, path (a chat webhook's path is its password),
 // query, headers or bodies.
 func (e Event) LogValue() slog.Value {
 	var attrs []slog.Attr
@@ -41,6 +46,9 @@ func (e Event) LogValue() slog.Value {
 		if req.URL != nil {
 			attrs = append(attrs, slog.String("scheme", req.URL.Scheme), slog.String("host", req.URL.Host))
 		}
+	}
+	if u, err := url.Parse(strings.TrimSpace(e.Endpoint)); err == nil && u.Host != "" {
+		attrs = append(attrs, slog.String("endpoint", u.Host))
 	}
 	if e.Response != nil {
 		attrs = append(attrs, slog.Int("status", e.Response.StatusCode))

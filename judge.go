@@ -1,6 +1,7 @@
 package rebound
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -18,7 +19,10 @@ type outcome struct {
 	shown *http.Response // what hooks get in its place, once it is being read off
 	err   error
 	Verdict
-	sign hosts.Sign
+	sign      hosts.Sign
+	abandoned bool // it failed only in that we stopped waiting
+	hedged    bool
+	entry     *endpoint.Entry // where it went; nil without Endpoints
 
 	ranOut  *clock        // the policy's clock that cut the attempt short, if one did
 	forces  Reason        // stops the call, whatever the Verdict
@@ -56,21 +60,24 @@ func (a *attempt) judge() {
 	if a.resp != nil && !a.Retry && a.sign == hosts.Nothing && a.resp.StatusCode < http.StatusInternalServerError {
 		a.sign = hosts.Answered
 	}
+	a.turn.report(a.call.ctx, &a.outcome)
 }
 
 func (a *attempt) judgeError() {
 	c := a.call
 	a.Safe = a.trace.Unprocessed(a.err) || c.idempotent(c.req)
 	if ended := c.ended(); ended != nil {
-		a.forces = reasonEnded
+		if a.forces = reasonEnded; errors.Is(ended, context.DeadlineExceeded) {
+			a.sign, a.abandoned = hosts.Failed, true // a black hole shows in no other way
+		}
 		return
 	}
 	// A failing request body can return the very errors that a network does.
-	a.Retry = !c.body.Failed() && c.transient(a.err)
+	a.Retry = !a.source.Failed() && c.transient(a.err)
 	if refused, ok := fault.ConnectStatus(a.err); ok {
 		a.After, a.sign = refused.After, statusSign(refused.Status)
 	} else if a.Retry && fault.TimedOut(a.err) {
-		a.sign = hosts.Failed
+		a.sign, a.abandoned = hosts.Failed, a.ranOut != nil
 	} else if a.Retry {
 		a.sign = hosts.Refused
 	}
@@ -116,21 +123,4 @@ func (a *attempt) mayHaveRun() bool {
 	}
 	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout ||
 		a.Retry && !a.Safe
-}
-
-// learn takes a judged attempt into the call's books, and its host's.
-func (c *call) learn(a *attempt) {
-	if table := &c.transport.hosts; c.visit.Host == nil && a.Retry {
-		c.visit.Host = table.Get(endpoint.Host(c.out.URL))
-	} else if c.visit.Host == nil && !table.Empty() {
-		c.visit.Host = table.Find(endpoint.Host(c.out.URL))
-	}
-	if c.visit.Host != nil {
-		c.visit.Record(hosts.Result{Sign: a.sign})
-	}
-	c.record(&a.outcome)
-	if a.forces == ReasonUnsafe { // its status would tell a wrong story
-		a.discard()
-		a.resp, a.err = nil, fault.After(a.failure(), c.failure)
-	}
 }

@@ -10,12 +10,22 @@ func (c *call) plan() (time.Duration, Reason) {
 	if !c.body.Hold() {
 		return 0, ReasonBody
 	}
-	wait, stop := c.delay(c.last.After, c.last.took, time.Now())
-	if stop != goOn && c.last.turn.paused() > 0 {
-		stop = ReasonLimited
+	now := time.Now()
+	if c.onward = (target{}); len(c.sites) > 1 && c.last.sent() {
+		if c.onward, _ = c.pick(false, now); c.onward.site != nil {
+			c.failovers++
+			return 0, goOn
+		}
 	}
-	if stop == goOn && c.throttled() {
-		c.visit.Reserve(c.allWaits, time.Now())
+	if c.failsFast(now) {
+		return 0, ReasonDown
+	}
+	wait, stop := c.delay(c.endRound(now), c.last.took, now)
+	switch {
+	case stop != goOn && c.last.turn.paused() > 0:
+		stop = ReasonLimited
+	case stop == goOn && len(c.sites) == 1 && c.throttled():
+		c.sites[0].Reserve(c.allWaits, now)
 	}
 	return wait, stop
 }
@@ -26,6 +36,9 @@ func (c *call) pause(wait time.Duration) Reason {
 	c.last.turn.release()
 	c.report(retrying, c.retryEvent(&c.last.outcome, wait))
 	c.last.readOff()
+	if c.onward.site != nil {
+		return goOn
+	}
 	if c.pauseCoversHint() {
 		c.owed = wait // in the queue, the oldest call is first when the pause ends
 	} else if stop := c.sleep(wait, &c.waited); stop != goOn {
@@ -42,5 +55,5 @@ func (c *call) pause(wait time.Duration) Reason {
 func (c *call) pauseCoversHint() bool {
 	a, paused := c.last, c.last.turn.paused()
 	shortest, _ := c.backoff.window(c.attempts)
-	return paused > 0 && a.After >= max(shortest, minSleep) && paused >= a.After-(a.clock.Now()-a.took)
+	return len(c.sites) == 1 && paused > 0 && a.After >= max(shortest, minSleep) && paused >= a.After-(a.clock.Now()-a.took)
 }

@@ -1,6 +1,7 @@
 package rebound
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"math"
@@ -116,6 +117,28 @@ type Policy struct {
 	// Limiter holds requests to the pace that their server allows. Nil means
 	// that first attempts are never held. [Do] ignores it.
 	Limiter *Limiter `ignored:"true"` // or envconfig would fill it, and a zero Limiter is active
+
+	// Endpoints are base URLs that serve the same thing, best first. A request
+	// whose URL begins with one of them goes to the first that is up, starting
+	// with its own, and a retry goes at once to the next. Each of them gets the
+	// request's headers, credentials included. [Do] ignores it.
+	Endpoints []string
+
+	// FailFast ends a call at once, with [ReasonDown], while its host or all its
+	// Endpoints are down. One call at a time is let through, and an answer
+	// brings the host back. [Do] ignores it.
+	FailFast bool
+
+	// Hedge races a slow read with a second one, at another endpoint if there
+	// is one, for at most a tenth more requests. It applies to GET, HEAD,
+	// OPTIONS and QUERY, and under AssumeIdempotent to every method. It needs a
+	// Base that honours its context. [Do] ignores it.
+	Hedge bool
+
+	// HedgeAfter is how long an attempt may take before it is raced. Setting it
+	// turns Hedge on. Zero means a little more than the 95th percentile of the
+	// host's recent answers.
+	HedgeAfter time.Duration
 }
 
 // Jitter turns a delay d into a uniform draw from [Low*d, High*d].
@@ -136,6 +159,17 @@ func WebhookPolicy() Policy {
 		ExtraStatuses:    []int{http.StatusRequestTimeout, http.StatusInternalServerError},
 		AssumeIdempotent: true,
 	}
+}
+
+// InteractivePolicy returns a policy for a call that a person is waiting for.
+// The response headers come within limit, or the call fails. Its waits are
+// short enough for all five attempts to fit, it hedges, and it fails fast.
+//
+// A limit of zero or less makes the policy invalid.
+func InteractivePolicy(limit time.Duration) Policy {
+	limit = cmp.Or(limit, -1) // zero would mean the defaults, which are minutes
+	// The four waits take 30 first delays at most, which leaves half for the attempts.
+	return Policy{Budget: limit, AttemptTimeout: limit, BaseDelay: max(limit/60, 0), FailFast: true, Hedge: true}
 }
 
 // WithPolicy returns a context whose requests run under an edited copy of
@@ -161,7 +195,7 @@ func editsIn(ctx context.Context) []func(*Policy) {
 // edited returns a copy of p with an edit made. The copy has its own slices,
 // since the edit before may have put in shared ones.
 func (p Policy) edited(edit func(*Policy)) *Policy {
-	p.Schedule, p.ExtraStatuses = slices.Clone(p.Schedule), slices.Clone(p.ExtraStatuses)
+	p.Schedule, p.ExtraStatuses, p.Endpoints = slices.Clone(p.Schedule), slices.Clone(p.ExtraStatuses), slices.Clone(p.Endpoints)
 	edit(&p)
 	return &p
 }

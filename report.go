@@ -22,7 +22,7 @@ const (
 
 // event describes o, and the call so far.
 func (r *retrier) event(o *outcome) Event {
-	return Event{
+	e := Event{
 		Request:      r.req,
 		Response:     cmp.Or(o.shown, o.resp),
 		Err:          o.err,
@@ -34,7 +34,13 @@ func (r *retrier) event(o *outcome) Event {
 		Waited:       r.waited,
 		Held:         r.held,
 		MaybeApplied: r.maybeApplied || o.applied,
+		Hedged:       o.hedged,
+		Hedges:       int(r.hedges.Load()),
 	}
+	if o.entry != nil {
+		e.Endpoint = o.entry.Text
+	}
+	return e
 }
 
 func (r *retrier) retryEvent(o *outcome, wait time.Duration) Event {

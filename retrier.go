@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/rebound/rebound/internal/span"
@@ -27,6 +28,8 @@ type retrier struct {
 	resuming bool
 
 	maybeApplied bool
+	hedges       atomic.Int32 // counted on their own goroutines
+	failovers    int          // attempts that followed no wait
 	start        time.Time
 	attempts     int
 	free         time.Duration // time that is not charged to the budget
@@ -102,7 +105,7 @@ func (r *retrier) delay(hint, took time.Duration, now time.Time) (time.Duration,
 	if hint > r.longestHint {
 		return 0, ReasonBudget
 	}
-	lo, hi := r.backoff.window(r.attempts)
+	lo, hi := r.backoff.window(r.attempts - r.failovers)
 	if r.attempts > quickRetries {
 		lo, hi = max(lo, minSleep), max(hi, minSleep)
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/span"
 )
@@ -23,9 +24,9 @@ const (
 // settings are a Policy with its defaults filled in. They never change, so
 // calls share them.
 type settings struct {
-	policy  Policy // for the fields that have no default, such as the hooks
-	invalid error
-	watched bool // a hook hears of successes
+	policy    Policy // for the fields that have no default, such as the hooks
+	invalid   error
+	overheard bool // a hook hears of successes
 
 	backoff     backoff
 	allWaits    time.Duration // the most that one call's backoff can add up to
@@ -35,6 +36,8 @@ type settings struct {
 	attemptTimeout, stallTimeout, budget clock
 
 	bufferLimit int64 // how much of a request body is worth copying
+	endpoints   endpoint.List
+	hedge       bool
 }
 
 // A clock is one of the policy's three limits on time. A pointer to it is the
@@ -67,8 +70,9 @@ func (t *Transport) settings(req *http.Request) *settings {
 // forDo returns the settings of [Do], which has only the clocks that were set.
 func (p *Policy) forDo() *settings {
 	b := p.backoff()
+	endpoints, invalid := p.validate()
 	return &settings{
-		policy: *p, invalid: p.Validate(),
+		policy: *p, invalid: invalid, endpoints: endpoints,
 		backoff: b, allWaits: b.longest(), longestHint: NoLimit,
 		attemptTimeout: clock{field: "AttemptTimeout", limit: cmp.Or(p.AttemptTimeout, NoLimit)},
 		budget:         clock{field: "Budget", limit: cmp.Or(p.Budget, NoLimit)},
@@ -78,7 +82,8 @@ func (p *Policy) forDo() *settings {
 // forRequests returns the settings of a [Transport].
 func (p *Policy) forRequests() *settings {
 	s := p.forDo()
-	s.watched = p.Classify != nil || p.OnAttempt != nil || p.OnDone != nil
+	s.hedge = (p.Hedge || p.HedgeAfter != 0) && p.HedgeAfter != NoLimit
+	s.overheard = p.Classify != nil || p.OnAttempt != nil || p.OnDone != nil
 	s.stallTimeout = clock{field: stallField, limit: cmp.Or(p.StallTimeout, defaultStallTimeout)}
 	if p.AttemptTimeout == 0 {
 		s.attemptTimeout.limit, s.attemptTimeout.elastic = defaultAttemptTimeout, true

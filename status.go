@@ -26,7 +26,7 @@ type Verdict struct {
 // statusVerdict is the built-in verdict on a response to req.
 func (s *settings) statusVerdict(req *http.Request, resp *http.Response) Verdict {
 	retry := s.retriesStatus(resp.StatusCode) && !forbidsRetry(resp.Header)
-	if !retry && resp.StatusCode < http.StatusBadRequest && !s.watched {
+	if !retry && resp.StatusCode < http.StatusBadRequest && !s.overheard {
 		return Verdict{} // nobody would read the rest
 	}
 	after, _ := RetryAfter(resp.Header, time.Now())

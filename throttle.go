@@ -15,27 +15,22 @@ func (c *call) throttled() bool {
 	return c.policy.Limiter == nil || c.last.sign != hosts.Limited // a Limiter paces those better
 }
 
-// awaitToken waits rather than fails, so that a blip fails nobody. Each call
-// looks again by itself, since a queue would release a stampede.
-func (c *call) awaitToken() Reason {
-	for c.throttled() {
-		granted, moved := c.visit.Take(c.allWaits, time.Now())
-		if granted {
-			break
-		}
-		if stop := c.lookAgain(moved); stop != goOn {
-			return stop
-		}
+// token reports whether the throttle lets the next attempt go to s now. The
+// call's patience starts over whenever other calls get through.
+func (c *call) token(s *site, now time.Time) bool {
+	if !c.throttled() {
+		return true
 	}
-	return goOn
-}
-
-// lookAgain waits until it is time for another look for a token. A call's
-// patience starts over when the backlog has moved.
-func (c *call) lookAgain(moved bool) Reason {
-	if moved {
+	granted, moved := s.Take(c.allWaits, now)
+	if moved && !granted {
 		c.spent = 0
 	}
+	return granted
+}
+
+// lookAgain waits until it is time for another look for a token. Each call
+// looks by itself, since a queue would release a stampede.
+func (c *call) lookAgain() Reason {
 	left, _ := c.timeLeft(time.Now())
 	useful := max(left-c.last.took, 0) // a later retry would not be answered in time
 	step := span.Draw(c.backoff.window(1))

@@ -44,6 +44,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if last, stop := c.begin(c.check()); stop != goOn {
 		return nil, c.conclude(last, stop)
 	}
+	c.findSites(nil)
 	return c.run()
 }
 

@@ -1,17 +1,33 @@
 package rebound
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/safety"
 )
 
 // Validate returns an error that names the first invalid field, if there is
 // one. [Transport] and [Do] call it before they send or run anything.
 func (p Policy) Validate() error {
+	_, err := p.validate()
+	return err
+}
+
+// validate also returns the Endpoints, which it had to parse.
+func (p *Policy) validate() (endpoint.List, error) {
+	endpoints, err := endpoint.Parse(p.Endpoints)
+	if err != nil {
+		err = fmt.Errorf("rebound: invalid Policy.Endpoints: %w", err)
+	}
+	return endpoints, cmp.Or(p.validateValues(), p.Limiter.validate(), err)
+}
+
+func (p *Policy) validateValues() error {
 	switch {
 	case p.MaxAttempts < 0:
 		return invalid("MaxAttempts", p.MaxAttempts, negative)
@@ -31,6 +47,8 @@ func (p Policy) Validate() error {
 		return invalidLimit("StallTimeout", p.StallTimeout)
 	case !validLimit(p.Budget):
 		return invalidLimit("Budget", p.Budget)
+	case !validLimit(p.HedgeAfter):
+		return invalidLimit("HedgeAfter", p.HedgeAfter)
 	case p.MaxBufferedBody < 0:
 		return invalid("MaxBufferedBody", p.MaxBufferedBody, negative)
 	}
@@ -42,7 +60,7 @@ func (p Policy) Validate() error {
 			return invalid("ExtraStatuses", status, "is never retried")
 		}
 	}
-	return p.Limiter.validate()
+	return nil
 }
 
 func (l *Limiter) validate() error {

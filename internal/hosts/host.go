@@ -20,18 +20,33 @@ const (
 
 // A Result is a finished attempt.
 type Result struct {
-	Sign Sign
+	Sign  Sign
+	Began time.Time
+	Took  time.Duration
+
+	// The rest matter only to a host that is watched.
+	Caller     Caller
+	Abandoned  bool // it Failed only in that the caller stopped waiting for it
+	Probe      bool
+	EarnsHedge bool
 }
 
 // A Host is what is known of one host.
 type Host struct {
 	key  uint64
 	used atomic.Uint64
-	calm atomic.Bool // an answer would change nothing, so it needs no lock
+
+	// These spare most calls the lock.
+	calm       atomic.Bool // an answer would change nothing
+	watched    atomic.Bool
+	failing    atomic.Bool // it may be down
+	hedgeDelay atomic.Int64
+	benched    atomic.Pointer[time.Time]
 
 	mu      sync.Mutex
 	bucket  bucket
 	answers uint32 // changes when anything is answered
+	watch   *watch // may be nil
 }
 
 // A Visit is one call's dealings with one host.
@@ -42,11 +57,14 @@ type Visit struct {
 	answers uint32 // the host's, when the call last failed there
 	suspect bool   // that failure may be the fault of one backend
 	retired bool   // the last attempt retired its connection
+	blamed  bool   // one of the call's failures has counted against the host
 }
 
 func (v *Visit) lock() *Host {
 	v.Host.mu.Lock()
-	v.Host.calm.Store(false)
+	if v.Host.calm.Load() {
+		v.Host.calm.Store(false)
+	}
 	return v.Host
 }
 
@@ -57,10 +75,15 @@ func (v *Visit) Record(r Result) {
 	}
 	h := v.lock()
 	defer h.mu.Unlock()
+	if h.watch != nil {
+		v.observe(r)
+	}
 	if r.Sign == Answered {
 		h.answers++
 		h.bucket.answered(&v.ticket)
-		h.calm.Store(v.ticket.retries == 0 && h.bucket.settled())
+		if v.ticket.retries == 0 && h.bucket.settled() && h.watch == nil {
+			h.calm.Store(true)
+		}
 		return
 	}
 	h.bucket.failed(&v.ticket, r.Sign == Limited)

@@ -154,6 +154,16 @@ func (b *Body) reopen(ctx context.Context) error {
 	return nil
 }
 
+// Twin returns a Body for an attempt that runs beside b's, unless ctx ends first.
+// The request has GetBody, or no body. Any goroutine may call it.
+func (b *Body) Twin(ctx context.Context) (*Body, error) {
+	twin := &Body{getBody: b.getBody}
+	if b.getBody == nil {
+		return twin, nil
+	}
+	return twin, twin.reopen(ctx)
+}
+
 // Release says that no attempt will follow. The body is closed as soon as the
 // last attempt has finished with it.
 func (b *Body) Release() {

@@ -16,6 +16,9 @@ type Deadline struct {
 	Err error
 }
 
+// An Alarm is rung, on a goroutine of its own, if the headers are late.
+type Alarm interface{ Ring() }
+
 // A Watchdog cancels a context that misses a Deadline. The deadline moves with
 // every chunk sent or read, but the timer is moved only to fire sooner: when it
 // fires early, it sets itself again.
@@ -25,6 +28,8 @@ type Watchdog struct {
 	body   io.Closer
 
 	mu       sync.Mutex
+	alarm    Alarm // nil once it has rung, or the headers have come
+	alarmAt  time.Duration
 	timer    *time.Timer
 	due      Deadline
 	fires    time.Duration // when the timer does, if it is running
@@ -41,6 +46,9 @@ func (w *Watchdog) Watch(parent context.Context) (ctx context.Context) {
 	ctx, w.cancel = context.WithCancelCause(parent)
 	return ctx
 }
+
+// SetAlarm has a rung at a time. It is called before Start.
+func (w *Watchdog) SetAlarm(at time.Duration, a Alarm) { w.alarm, w.alarmAt = a, at }
 
 // Start sets the clock to zero at origin, with a deadline for the headers.
 func (w *Watchdog) Start(origin time.Time, due Deadline) {
@@ -67,7 +75,7 @@ func (w *Watchdog) Progress(now time.Duration, due Deadline) {
 func (w *Watchdog) Answered() (uploaded time.Duration, timeout error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.armed, w.answered = false, true
+	w.armed, w.answered, w.alarm = false, true, nil
 	return w.uploaded, w.timeout()
 }
 
@@ -120,6 +128,9 @@ func (w *Watchdog) timeout() error {
 // schedule makes the timer fire no later than it is needed.
 func (w *Watchdog) schedule(now time.Duration) {
 	at := w.due.At
+	if w.alarm != nil {
+		at = min(at, w.alarmAt)
+	}
 	switch {
 	case at == span.Forever || w.running && w.fires <= at:
 		return
@@ -138,8 +149,15 @@ func (w *Watchdog) fire() {
 	case !w.armed:
 		w.mu.Unlock()
 	case now < w.due.At:
+		var alarm Alarm
+		if now >= w.alarmAt {
+			alarm, w.alarm = w.alarm, nil
+		}
 		w.schedule(now)
 		w.mu.Unlock()
+		if alarm != nil {
+			alarm.Ring()
+		}
 	default:
 		w.expired, w.armed = true, false
 		timeout, body := w.due.Err, w.body

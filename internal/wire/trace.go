@@ -105,6 +105,12 @@ var Key = func() any {
 	return spy.key
 }()
 
+// Hooks reports whether a context holds httptrace's hooks under key. Those for
+// dialing have a key of their own.
+func Hooks(key any) bool { return traced.Value(key) != nil }
+
+var traced = httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
+
 type keySpy struct {
 	context.Context
 	key any

@@ -1,0 +1,97 @@
+package hosts
+
+import (
+	"hash/maphash"
+	"slices"
+	"time"
+
+	"github.com/rebound/rebound/internal/span"
+)
+
+const (
+	// downAfter failures in a row take a host down. One that fails a third of
+	// its requests at random has such a run less than once in 6,000.
+	downAfter = 8
+
+	// Probes start quick, so that a short blip stays short, and slow to a pace
+	// that a sick host does not feel.
+	firstProbeGap = 100 * time.Millisecond
+	lastProbeGap  = 2 * time.Second
+
+	// A call that is too hurried to probe may do so if nobody else has for this
+	// long: the host may have come back faster than it was.
+	hurriedProbeGap = 5 * time.Second
+)
+
+// A Caller is what decides whether a host is down for one call.
+type Caller struct {
+	Path     string
+	Patience time.Duration // how long it can wait for an answer
+}
+
+// health is the run of failures since a host's last answer.
+type health struct {
+	answered time.Time
+
+	// The longest waits among the failures, shortest first. A refusal counts as
+	// for ever, and a timeout shows only that the host takes longer than that.
+	waits    [downAfter]time.Duration
+	failures int
+	paths    [2]pathCount // the first two that failed
+	lastTook time.Duration
+
+	probeGap  time.Duration
+	nextProbe time.Time
+}
+
+type pathCount struct {
+	path     uint64
+	failures int
+}
+
+func (h *health) answer(now time.Time) { *h = health{answered: now} }
+
+// fail counts a call's failure, after it waited so long in vain.
+func (h *health) fail(path string, waited time.Duration, now time.Time) {
+	h.waits[0] = max(h.waits[0], waited)
+	slices.Sort(h.waits[:])
+	hash := maphash.String(seed, path)
+	for i := range h.paths {
+		if p := &h.paths[i]; p.failures == 0 || p.path == hash {
+			*p = pathCount{hash, p.failures + 1}
+			break
+		}
+	}
+	if h.failures++; h.failures == downAfter {
+		h.probeGap, h.nextProbe = firstProbeGap, now.Add(firstProbeGap)
+	}
+}
+
+func (h *health) down(c Caller) bool {
+	if h.failures < downAfter || c.Patience/2 > h.waits[0] {
+		return false
+	}
+	worst := h.paths[0]
+	if h.paths[1].failures > worst.failures {
+		worst = h.paths[1]
+	}
+	// One stray failure beside a dead path does not condemn the rest.
+	return h.failures-worst.failures > 1 || maphash.String(seed, c.Path) == worst.path
+}
+
+// probe lets one call through, once the next probe is overdue by late.
+func (h *health) probe(late time.Duration, now time.Time) bool {
+	if now.Sub(h.nextProbe) < late {
+		return false
+	}
+	h.nextProbe = now.Add(lastProbeGap) // in case it hangs
+	return true
+}
+
+// probed sets the time of the next probe, after one that got no answer.
+func (h *health) probed(now time.Time) {
+	h.probeGap = min(2*h.probeGap, lastProbeGap)
+	if next := now.Add(span.Draw(h.probeGap/2, h.probeGap)); next.Before(h.nextProbe) {
+		h.nextProbe = next
+	}
+}
