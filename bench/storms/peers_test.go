@@ -31,6 +31,9 @@ type contender struct {
 // contenders has rebound first.
 var contenders = []contender{
 	{"rebound", func(base http.RoundTripper) http.RoundTripper { return &rebound.Transport{Base: base} }},
+	{"DisableThrottle", func(base http.RoundTripper) http.RoundTripper {
+		return &rebound.Transport{Base: base, DisableThrottle: true}
+	}},
 	{"go-retryablehttp", retryable},
 	{"failsafe-go", func(base http.RoundTripper) http.RoundTripper {
 		return failsafehttp.NewRoundTripper(base, failsafeRetries().Build())

@@ -1,119 +1,68 @@
 package storms
 
 import (
-	"bytes"
-	"image/color"
-	"os"
 	"path/filepath"
+	"slices"
+	"testing"
 	"time"
 
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
 
+	"github.com/rebound/rebound/bench/internal/chart"
 	"github.com/rebound/rebound/internal/storm"
 )
 
-// A picture has a column for each scenario: load above, success below.
-type picture struct {
-	file    string
-	columns []column
-}
-
+// A column shows one scenario: load above, success below.
 type column struct {
 	scenario, title string
 	seconds         int
 }
 
-var pictures = []picture{
-	{"storms.svg", []column{
+var pictures = map[string][]column{
+	"storms.svg": {
 		{"Burst", "1,000 calls at once; down for 2s", 10},
 		{"Overload", "200 calls/s; room for 250; down from 10s to 20s", 120},
-	}},
-	{"storms-hard.svg", []column{
+	},
+	"storms-hard.svg": {
 		{"Rate limit, 3,000 calls", "3,000 calls at once; 50 a second pass", 90},
 		{"Overload, 100 clients", "The overload, from 100 separate clients", 120},
-	}},
+	},
 }
 
-// styles leaves out plain failsafe-go, whose line would lie on go-retryablehttp's.
-// The colours are Okabe and Ito's, which colour-blind readers can tell apart.
-var styles = map[string]draw.LineStyle{
-	"rebound":             {Color: color.RGBA{0, 114, 178, 255}, Width: 2.5},
-	"go-retryablehttp":    {Color: color.RGBA{213, 94, 0, 255}, Width: 1.2},
-	"failsafe-go budget":  {Color: color.RGBA{0, 158, 115, 255}, Width: 1.2, Dashes: []vg.Length{5, 2}},
-	"failsafe-go breaker": {Color: color.RGBA{204, 121, 167, 255}, Width: 1.2},
-	"AWS standard":        {Color: color.RGBA{60, 60, 60, 255}, Width: 1.2, Dashes: []vg.Length{2, 2}},
-}
+// drawn has only one of the contenders that are plain backoff, since their lines coincide.
+var drawn = []string{"rebound", "go-retryablehttp", "failsafe-go budget", "failsafe-go breaker", "AWS standard"}
 
-func (p picture) save(dir string, results map[string][]storm.Result) error {
-	plot.DefaultFont = font.Font{Typeface: "Liberation", Variant: "Sans"}
-	const width, height, legendHeight = 760, 430, 24
-	panels := make([][]*plot.Plot, 2)
-	for _, c := range p.columns {
-		load, err := c.panel(results[c.scenario], requestsPerSecond)
-		if err != nil {
-			return err
-		}
-		success, err := c.panel(results[c.scenario], succeededSoFar)
-		if err != nil {
-			return err
-		}
-		load.Title.Text, load.Y.Label.Text = c.title, "requests per second"
-		success.X.Label.Text, success.Y.Label.Text, success.Y.Max = "seconds", "% succeeded so far", 100
-		panels[0], panels[1] = append(panels[0], load), append(panels[1], success)
+func TestReportPictures(t *testing.T) {
+	if *svgDir == "" {
+		t.Skip("needs -svg")
 	}
-
-	svg := vgsvg.New(width, height)
-	canvas := draw.New(svg)
-	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Path())
-	drawLegend(draw.Crop(canvas, 0, 0, 0, legendHeight-height))
-	tiles := draw.Tiles{Rows: 2, Cols: len(p.columns), PadX: 24, PadY: 12, PadTop: 8, PadLeft: 8, PadRight: 12}
-	for row, cells := range plot.Align(panels, tiles, draw.Crop(canvas, 0, 0, legendHeight, 0)) {
-		for col, cell := range cells {
-			panels[row][col].Draw(cell)
+	for file, columns := range pictures {
+		var above, below []*plot.Plot
+		for _, c := range columns {
+			load, success := c.panels(t)
+			above, below = append(above, load), append(below, success)
 		}
-	}
-	var out bytes.Buffer
-	if _, err := svg.WriteTo(&out); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, p.file), out.Bytes(), 0o644)
-}
-
-func drawLegend(strip draw.Canvas) {
-	tiles, col := draw.Tiles{Rows: 1, Cols: len(styles), PadLeft: 50, PadBottom: 6}, 0
-	for _, c := range contenders {
-		if style, ok := styles[c.name]; ok {
-			legend := plot.NewLegend()
-			legend.Left, legend.TextStyle.Font.Size = true, 11
-			legend.Add(c.name, &plotter.Line{LineStyle: style})
-			legend.Draw(tiles.At(strip, col, 0))
-			col++
+		if err := chart.Save(filepath.Join(*svgDir, file), drawn, above, below); err != nil {
+			t.Fatal(err)
 		}
 	}
 }
 
-func (c column) panel(results []storm.Result, curve func(storm.Result, int) plotter.XYs) (*plot.Plot, error) {
-	p := plot.New()
-	for i, contender := range contenders {
-		style, ok := styles[contender.name]
-		if !ok {
-			continue
-		}
-		line, err := plotter.NewLine(curve(results[i], c.seconds))
-		if err != nil {
-			return nil, err
-		}
-		line.LineStyle = style
-		p.Add(line)
+func (c column) panels(t *testing.T) (load, success *plot.Plot) {
+	scenarios := append(storm.Targets(), hard()...)
+	s := scenarios[slices.IndexFunc(scenarios, func(s storm.Scenario) bool { return s.Name == c.scenario })]
+	var loads, successes []plotter.XYs
+	for _, name := range drawn {
+		who := contenders[slices.IndexFunc(contenders, func(c contender) bool { return c.name == name })]
+		r := play(t, s, who, 1)[0]
+		loads, successes = append(loads, requestsPerSecond(r, c.seconds)), append(successes, succeededSoFar(r, c.seconds))
 	}
-	p.X.Min, p.X.Max, p.Y.Min = 0, float64(c.seconds), 0
-	return p, nil
+	load, success = chart.Panel(loads...), chart.Panel(successes...)
+	load.X.Min, load.Y.Min, success.X.Min, success.Y.Min, success.Y.Max = 0, 0, 0, 0, 100
+	load.Title.Text, load.Y.Label.Text = c.title, "requests per second"
+	success.X.Label.Text, success.Y.Label.Text = "seconds", "% succeeded so far"
+	return load, success
 }
 
 // requestsPerSecond draws a step for each second.

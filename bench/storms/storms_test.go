@@ -16,7 +16,17 @@ var svgDir = flag.String("svg", "", "print the tables, and draw the pictures int
 
 const runs = 5
 
+// hard adds a larger backlog of slow requests, which has too little time to clear.
+func hard() []storm.Scenario {
+	return slices.Insert(storm.Hard(), 1, storm.Scenario{
+		Name: "The same, 300 calls", Calls: 300, Timeout: 5 * time.Second, Service: 300 * time.Millisecond, Server: storm.Down(0, 2*time.Second),
+	})
+}
+
 func play(t *testing.T, s storm.Scenario, c contender, n int) []storm.Result {
+	if s.Delay != 0 {
+		t.Fatalf("%s sets Delay, but the contenders all have the default waits", s.Name)
+	}
 	results := make([]storm.Result, n)
 	for i := range results {
 		synctest.Test(t, func(*testing.T) { results[i] = s.Run(c.client, uint64(i)) })
@@ -52,11 +62,24 @@ func TestContendersHaveTheSameAttemptsAndDelays(t *testing.T) {
 	}
 }
 
+// Nor does it if a peer may go on after the deadline.
+func TestContendersKeepToTheDeadline(t *testing.T) {
+	const deadline = 5 * time.Second
+	for _, c := range contenders {
+		for _, service := range []time.Duration{time.Millisecond, time.Minute} {
+			s := storm.Scenario{Calls: 1, Timeout: deadline, Service: service, Server: storm.Down(0, time.Hour)}
+			if end := play(t, s, c, 1)[0].Calls[0].End; end < time.Second || end > deadline {
+				t.Errorf("%s, %v a request: the call ended after %v", c.name, service, end)
+			}
+		}
+	}
+}
+
 func TestReportTables(t *testing.T) {
 	if *svgDir == "" {
 		t.Skip("needs -svg")
 	}
-	for _, scenarios := range [][]storm.Scenario{storm.Targets(), storm.Hard(), storm.Variations()} {
+	for _, scenarios := range [][]storm.Scenario{storm.Targets(), hard(), storm.Variations()} {
 		fmt.Print("\n| Scenario |")
 		for _, c := range contenders {
 			fmt.Printf(" %s |", c.name)
@@ -68,25 +91,6 @@ func TestReportTables(t *testing.T) {
 				fmt.Printf(" %s |", cell(s, storm.Median(play(t, s, c, runs))))
 			}
 			fmt.Println()
-		}
-	}
-}
-
-func TestReportPictures(t *testing.T) {
-	if *svgDir == "" {
-		t.Skip("needs -svg")
-	}
-	scenarios := append(storm.Targets(), storm.Hard()...)
-	for _, p := range pictures {
-		curves := map[string][]storm.Result{}
-		for _, col := range p.columns {
-			s := scenarios[slices.IndexFunc(scenarios, func(s storm.Scenario) bool { return s.Name == col.scenario })]
-			for _, c := range contenders {
-				curves[s.Name] = append(curves[s.Name], play(t, s, c, 1)...)
-			}
-		}
-		if err := p.save(*svgDir, curves); err != nil {
-			t.Fatal(err)
 		}
 	}
 }
