@@ -118,7 +118,7 @@ func (c *call) awaitTurn(a *attempt) Reason {
 }
 
 func (c *call) claim(a *attempt) limit.Claim {
-	return limit.Claim{Key: a.turn.key, Since: c.start, Cancel: c.cancel, Log: c}
+	return limit.Claim{Key: a.turn.key, Since: c.start, Cancel: c.cancel, Log: c, Failures: c.attempts}
 }
 
 // StoreFailed is for limit.Log.
