@@ -83,7 +83,7 @@ func (g *gate) earliest() time.Time {
 }
 
 // send counts a request that goes now.
-func (g *gate) send(now time.Time) serial {
+func (g *gate) send(now time.Time, failures int) serial {
 	if g.window.atEdge(g.flow) {
 		g.ramp = ramp{step: atEdge, after: g.sent}
 	}
@@ -92,7 +92,7 @@ func (g *gate) send(now time.Time) serial {
 	}
 	due := now.Add(-g.lag)
 	g.rate.send(due)
-	g.pace.send(due, g.flow)
+	g.pace.send(due, g.flow, failures)
 	g.ramp.send(now)
 	g.sent++
 	g.lastSent = now

@@ -53,7 +53,7 @@ func (*Late) Error() string { return "the Limiter could not admit the request in
 func (t *Table) Admit(ctx context.Context, r Rules, c Claim, p *Place) error {
 	g, now := t.lock(r, c.Key)
 	if r.Store == nil && g.open(now, c.Failures) {
-		*p = Place{gate: g, number: g.send(now)}
+		*p = Place{gate: g, number: g.send(now, c.Failures)}
 		g.mu.Unlock()
 		return nil
 	}
@@ -78,7 +78,7 @@ func (t *Table) TryAdmit(r Rules, c Claim, p *Place) bool {
 	if !g.open(now, c.Failures) {
 		return false
 	}
-	*p = Place{gate: g, number: g.send(now), log: c.Log}
+	*p = Place{gate: g, number: g.send(now, c.Failures), log: c.Log}
 	return true
 }
 

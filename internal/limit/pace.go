@@ -88,10 +88,10 @@ func (p *pace) next(failures int) time.Time {
 }
 
 // send counts the request that follows those in f.
-func (p *pace) send(now time.Time, f flow) {
+func (p *pace) send(now time.Time, f flow, failures int) {
 	switch {
 	case p.perSecond == 0:
-	case now.Sub(p.due) < interval(p.perSecond)/4:
+	case now.Sub(p.next(failures)) < interval(p.perSecond)/4:
 		p.needed = now
 	case now.Sub(p.needed) > forgetAfter:
 		*p = pace{}
@@ -156,18 +156,27 @@ func (p *pace) count(n serial, accepted bool) bool {
 }
 
 func (p *pace) cutBack(now time.Time, f flow) {
-	switch accepted := float64(p.current.accepted); {
+	outage := p.current.accepted == 0 // which shows nothing of a limit
+	stray := float64(p.current.accepted)*forgiven >= 1 && p.hint <= longHint
+	switch {
 	case !p.settled || p.creep > plateau:
 		p.futile = 0
-	case accepted == 0 || accepted*forgiven >= 1 && p.hint <= longHint: // an outage, or a stray
+	case outage || stray:
 		p.futile++
+	case p.perSecond < slowestTrial: // a limit so low that it often looks like an outage
+		p.futile = 0
 	}
+
 	binds := p.perSecond > 0 && f.lastSent.Sub(p.needed) < time.Second
-	if p.settled = binds && p.futile < futileCuts; p.settled {
+	p.settled = binds && p.futile < futileCuts && (p.settled || !outage)
+	switch {
+	case !p.settled:
+		p.cut = p.current.try(now, f.sent)
+	case outage:
+		p.cut = p.current.settle(now, f.sent, p.perSecond, shallowest*p.perSecond)
+	default:
 		floor := max(keptGain*(p.perSecond-p.cut.rate()), deepest*p.perSecond)
 		p.cut = p.current.settle(now, f.sent, p.perSecond, floor)
-	} else {
-		p.cut = p.current.try(now, f.sent)
 	}
 	if p.settled && p.hint == 0 { // with no pause, the bucket stays empty for another round trip
 		p.stale = f.sent + serial(f.pending) + 1

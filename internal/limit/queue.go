@@ -73,11 +73,12 @@ type order interface {
 	index(*waiter) *int
 }
 
+// byAge puts a retry first among calls that a coarse clock makes equally old.
 type byAge struct{}
 
 func (byAge) index(w *waiter) *int { return &w.index[0] }
 func (byAge) compare(a, b *waiter) int {
-	return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.arrival, b.arrival))
+	return cmp.Or(a.since.Compare(b.since), cmp.Compare(b.failures, a.failures), cmp.Compare(a.arrival, b.arrival))
 }
 
 type byDeadline struct{}

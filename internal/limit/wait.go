@@ -58,7 +58,7 @@ func (g *gate) look(ctx context.Context, w *waiter, lag time.Duration) (n serial
 		}
 		switch at, known := g.turn(ctx, now, w.failures); {
 		case known && !at.After(now):
-			n = g.send(now)
+			n = g.send(now, w.failures)
 			g.booking.use()
 			g.leave(w)
 			return n, time.Time{}, nil
