@@ -1,0 +1,69 @@
+package rebound_test
+
+import (
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/internal/jobs"
+)
+
+func limitedClient(j jobs.Job, base http.RoundTripper) http.RoundTripper {
+	return &rebound.Transport{Base: base, Policy: rebound.Policy{Limiter: &rebound.Limiter{Rate: j.Rate}}}
+}
+
+func plainClient(_ jobs.Job, base http.RoundTripper) http.RoundTripper {
+	return &rebound.Transport{Base: base, DisableThrottle: true}
+}
+
+// scoreJob takes the mean of a few runs, since jitter is not seeded.
+func scoreJob(t *testing.T, j jobs.Job, client jobs.Client, runs int) jobs.Score {
+	results := make([]jobs.Result, runs)
+	for i := range results {
+		synctest.Test(t, func(*testing.T) { results[i] = j.Run(client, uint64(i)) })
+	}
+	return jobs.Mean(results...)
+}
+
+// bench/jobs runs these with many more sizes, periods and workers.
+func TestLimiterFinishesJobsAtTheServersPace(t *testing.T) {
+	for _, j := range jobs.Targets() {
+		forms := []jobs.Job{j}
+		if j.SuitsAllAtOnce() {
+			forms = append(forms, j.AllAtOnce())
+		}
+		for _, j := range forms {
+			t.Run(j.Name, func(t *testing.T) {
+				t.Parallel()
+				score := scoreJob(t, j, limitedClient, 2)
+				if t.Log(score); !score.Meets(j) {
+					t.Errorf("want at most time ×%v and %v%% refused, with no loss or ban", j.MaxTime, j.MaxRefused)
+				}
+			})
+		}
+	}
+}
+
+// The jobs show nothing unless their servers punish a client that only retries.
+func TestJobsDefeatRetriesAlone(t *testing.T) {
+	for name, limit := range map[string]jobs.Limit{
+		"window": jobs.Window{Size: 20, Period: time.Minute, Dialect: jobs.GitHub, Status: http.StatusForbidden},
+		"bucket": jobs.Bucket{Rate: 2, Burst: 2},
+	} {
+		if score := scoreJob(t, jobs.Job{Items: 300, Limit: limit}, plainClient, 1); score.Lost < 50 {
+			t.Errorf("%s: %v; want most items lost", name, score)
+		}
+	}
+	banning := jobs.Job{Items: 300, Workers: 50, Answer: 2 * time.Second, Limit: jobs.Window{Size: 60, Period: time.Minute, Grace: time.Second}}
+	if score := scoreJob(t, banning, plainClient, 1); !score.Banned {
+		t.Errorf("%v; want a ban", score)
+	}
+}
+
+func TestStray429sDoNotSlowAJob(t *testing.T) {
+	j := jobs.Job{Items: 4000, Workers: 10, Limit: jobs.Unlimited{Stray: 0.01}}
+	with, without := scoreJob(t, j, limitedClient, 2), scoreJob(t, j, plainClient, 2)
+	between(t, "time with a Limiter, against without", with.Time/without.Time, 0.8, 1.2)
+}
