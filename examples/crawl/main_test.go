@@ -1,0 +1,33 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// direct reaches a handler without a socket, so that time can be faked.
+type direct struct{ http.Handler }
+
+func (d direct) RoundTrip(req *http.Request) (*http.Response, error) {
+	time.Sleep(time.Millisecond)
+	w := httptest.NewRecorder()
+	d.ServeHTTP(w, req)
+	return w.Result(), nil
+}
+
+func TestDemo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		site := new(site)
+		demo(&out, site, "http://site.test", direct{site})
+		story := regexp.MustCompile(`(?s)Retries alone.* 120 pages lost.*With a Limiter.*300/300\n  0 pages lost, 240 requests refused, in 4\.`)
+		if !story.MatchString(out.String()) {
+			t.Errorf("the demo printed:\n%s", &out)
+		}
+	})
+}
