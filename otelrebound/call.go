@@ -1,0 +1,121 @@
+package otelrebound
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rebound/rebound"
+)
+
+// A call is one RoundTrip, and listens to its hooks. It outlives its span, since
+// a download is resumed after RoundTrip has returned.
+type call struct {
+	req     *http.Request // the caller's
+	base    http.RoundTripper
+	ctx     context.Context // holds the span and the call
+	span    trace.Span
+	metrics *metrics
+	server  server
+
+	hooked   atomic.Bool
+	resuming atomic.Bool
+	sent     atomic.Int64 // requests given to base
+
+	held time.Duration // what the span has been told of; hooks never overlap
+}
+
+type callKey struct{}
+
+// callOf returns the innermost call that req belongs to.
+func callOf(req *http.Request) *call { return req.Context().Value(callKey{}).(*call) }
+
+func (t *transport) startCall(req *http.Request, base http.RoundTripper) *call {
+	c := &call{req: req, base: base, metrics: t.metrics, server: serverOf(req.URL)}
+	method := methodOf(req)
+	ctx, span := t.tracer.Start(req.Context(), spanName("rebound", method),
+		trace.WithAttributes(append(c.server.attributes(), semconv.HTTPRequestMethodKey.String(method))...))
+	c.ctx, c.span = context.WithValue(ctx, callKey{}, c), span
+	return c
+}
+
+// end is deferred in place of End, which would record a panic's text.
+func (c *call) end() { c.span.End() }
+
+// addHooks edits only the first Policy that it meets. Any other is that of a
+// request that a hook makes with the call's context.
+func (c *call) addHooks(p *rebound.Policy) {
+	if c.hooked.Swap(true) {
+		return
+	}
+	p.OnAttempt = both(c.onAttempt, p.OnAttempt)
+	p.OnRetry = both(c.onRetry, p.OnRetry)
+	p.OnDone = both(c.onDone, p.OnDone)
+}
+
+// both runs ours first, in case theirs panics.
+func both(ours, theirs func(rebound.Event)) func(rebound.Event) {
+	if theirs == nil {
+		return ours
+	}
+	return func(e rebound.Event) {
+		ours(e)
+		theirs(e)
+	}
+}
+
+func (c *call) onAttempt(e rebound.Event) {
+	c.metrics.countAttempt(c.ctx, c.server, e)
+	if !e.Hedged && !e.Resuming {
+		c.noteHeld(e.Held, time.Now().Add(-e.Took))
+	}
+}
+
+func (c *call) onRetry(e rebound.Event) {
+	if e.Resuming {
+		c.resuming.Store(true)
+		return
+	}
+	attrs := []attribute.KeyValue{attemptKey.Int(e.Attempt), waitKey.Float64(e.Wait.Seconds())}
+	if e.After > 0 {
+		attrs = append(attrs, afterKey.Float64(e.After.Seconds()))
+	}
+	c.span.AddEvent("rebound.wait", trace.WithAttributes(withFailure(attrs, e)...))
+}
+
+func (c *call) onDone(e rebound.Event) {
+	c.metrics.countCall(c.ctx, c.server, methodOf(c.req), e)
+	if !c.span.IsRecording() {
+		return
+	}
+	c.noteHeld(e.Held, time.Now())
+	attrs := append(outcome(e),
+		attemptsKey.Int(e.Attempt+e.Hedges), hedgesKey.Int(e.Hedges),
+		waitedKey.Float64(e.Waited.Seconds()), heldKey.Float64(e.Held.Seconds()))
+	if e.Response != nil {
+		attrs = append(attrs, semconv.HTTPResponseStatusCode(e.Response.StatusCode))
+	}
+	if e.MaybeApplied {
+		attrs = append(attrs, maybeAppliedKey.Bool(true))
+	}
+	if e.Reason != "" && e.Reason != rebound.ReasonCanceled {
+		attrs = withFailure(attrs, e)
+		c.span.SetStatus(codes.Error, string(e.Reason))
+	}
+	c.span.SetAttributes(attrs...)
+}
+
+// noteHeld adds an event if the call has been held since the last one. No hook
+// announces a hold, so the event marks its end.
+func (c *call) noteHeld(total time.Duration, until time.Time) {
+	if total > c.held {
+		c.span.AddEvent("rebound.hold", trace.WithTimestamp(until), trace.WithAttributes(heldKey.Float64((total - c.held).Seconds())))
+		c.held = total
+	}
+}

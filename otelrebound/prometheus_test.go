@@ -1,0 +1,74 @@
+package otelrebound_test
+
+import (
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	exporter "go.opentelemetry.io/otel/exporters/prometheus"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+
+	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/otelrebound"
+)
+
+// scrape returns the exporter's page after a success, a recovery and a give-up.
+func scrape(t *testing.T) string {
+	registry := prometheus.NewRegistry()
+	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo())
+	must(t, err)
+	r := instrument(t, &rebound.Transport{
+		Base:   script(answer(200), answer(503), answer(200), answer(503)),
+		Policy: rebound.Policy{MaxAttempts: 2, BaseDelay: 1},
+	}, otelrebound.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))
+	for range 3 {
+		r.get(api)
+	}
+	server := listen(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP)
+	page, err := fetch(server.Client().Transport, request(t.Context(), http.MethodGet, server.URL))
+	must(t, err)
+	return page
+}
+
+func TestPrometheusGetsTheCounts(t *testing.T) {
+	page := scrape(t)
+	for _, line := range []string{
+		`rebound_calls_total{http_request_method="GET",rebound_outcome="success",server_address="api.test"} 1`,
+		`rebound_calls_total{http_request_method="GET",rebound_outcome="recovered",server_address="api.test"} 1`,
+		`rebound_calls_total{http_request_method="GET",rebound_outcome="failure",rebound_reason="attempts",server_address="api.test"} 1`,
+		`rebound_attempts_total{error_type="503",rebound_kind="first",server_address="api.test"} 2`,
+		`rebound_call_attempts_sum{server_address="api.test"} 5`,
+		`rebound_call_retries_bucket{server_address="api.test",le="0"} 1`,
+		`rebound_call_hedges_sum{server_address="api.test"} 0`,
+		`rebound_call_duration_seconds_count{rebound_outcome="recovered",server_address="api.test"} 1`,
+		`rebound_call_waited_seconds_bucket{server_address="api.test",le="3600"} 3`,
+		`rebound_call_held_seconds_count{server_address="api.test"} 3`,
+	} {
+		if !strings.Contains(page, line+"\n") {
+			t.Errorf("the page lacks %s", line)
+		}
+	}
+	if t.Failed() {
+		t.Log(page)
+	}
+}
+
+func TestTheManualsQueriesNameWhatIsExported(t *testing.T) {
+	manual, err := os.ReadFile("README.md")
+	must(t, err)
+	_, queries, _ := strings.Cut(string(manual), "```promql")
+	names := regexp.MustCompile(`\b(rebound|server)_\w+`).FindAllString(queries, -1)
+	if len(names) == 0 {
+		t.Fatal("the manual has no queries")
+	}
+	page := scrape(t)
+	for _, name := range names {
+		if !regexp.MustCompile(`\b` + name + `[{=]`).MatchString(page) {
+			t.Errorf("the manual's %s is not exported", name)
+		}
+	}
+}

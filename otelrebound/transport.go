@@ -1,0 +1,98 @@
+// Package otelrebound instruments a [rebound.Transport] with OpenTelemetry:
+// metrics of its calls, a span for each call, and one beneath it for each attempt.
+//
+// Of a request, only its method, scheme, host and port are recorded. No error's
+// text is.
+package otelrebound
+
+import (
+	"errors"
+	"net/http"
+	"reflect"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rebound/rebound"
+)
+
+const scopeName = "github.com/rebound/rebound/otelrebound"
+
+// NewTransport returns a RoundTripper that does what t does, and reports it.
+// Use it in t's place: it takes t's fields as they are now, leaves t unchanged,
+// and learns of hosts by itself. A nil t means the zero Transport.
+//
+// The hooks of t's Policy, of PolicyFor and of [rebound.WithPolicy] still run.
+// Each attempt already goes through otelhttp, so t's Base should not.
+func NewTransport(t *rebound.Transport, opts ...Option) http.RoundTripper {
+	cfg := newConfig(opts)
+	tr := &transport{
+		retries: sameSettings(t),
+		tracer:  cfg.tracers.Tracer(scopeName),
+		metrics: newMetrics(cfg.meters.Meter(scopeName)),
+	}
+	tr.base, tr.retries.Base = tr.retries.Base, newAttemptTracer(cfg)
+	if policyFor := tr.retries.PolicyFor; policyFor != nil {
+		tr.retries.PolicyFor = func(req *http.Request, p *rebound.Policy) {
+			policyFor(callOf(req).req, p) // whose context does not lead to this call's hooks
+		}
+	}
+	return tr
+}
+
+// sameSettings returns a new Transport with t's exported fields, which may be
+// more than this module knows of.
+func sameSettings(t *rebound.Transport) *rebound.Transport {
+	fresh := new(rebound.Transport)
+	if t == nil {
+		return fresh
+	}
+	from, to := reflect.ValueOf(t).Elem(), reflect.ValueOf(fresh).Elem()
+	for i := range to.NumField() {
+		if field := to.Field(i); field.CanSet() {
+			field.Set(from.Field(i))
+		}
+	}
+	return fresh
+}
+
+type transport struct {
+	retries *rebound.Transport
+	base    http.RoundTripper // the user's; may be nil
+	tracer  trace.Tracer
+	metrics *metrics
+}
+
+var errOwnBase = errors.New("otelrebound: the Transport is its own Base; one that replaces http.DefaultTransport needs Base set to the old one")
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	base := t.currentBase()
+	if base == http.RoundTripper(t) {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, errOwnBase
+	}
+	c := t.startCall(req, base)
+	defer c.end()
+	// The last edit, so that no other replaces the hooks.
+	resp, err := t.retries.RoundTrip(req.WithContext(rebound.WithPolicy(c.ctx, c.addHooks)))
+	if resp != nil {
+		resp.Request = req
+	}
+	return resp, err
+}
+
+// CloseIdleConnections closes Base's idle connections, if it can.
+func (t *transport) CloseIdleConnections() {
+	base := t.currentBase()
+	if idle, ok := base.(interface{ CloseIdleConnections() }); ok && base != http.RoundTripper(t) {
+		idle.CloseIdleConnections()
+	}
+}
+
+func (t *transport) currentBase() http.RoundTripper {
+	if t.base == nil {
+		return http.DefaultTransport
+	}
+	return t.base
+}
