@@ -68,8 +68,10 @@ func TestPanicLeaksNothing(t *testing.T) {
 		"Classify": func(p *rebound.Policy, _ *http.Request) {
 			p.Classify = func(e rebound.Event, _ *rebound.Verdict) { boom(e) }
 		},
-		"OnRetry":  func(p *rebound.Policy, _ *http.Request) { p.OnRetry = boom },
-		"OnGiveUp": func(p *rebound.Policy, _ *http.Request) { p.OnGiveUp = boom },
+		"OnRetry":   func(p *rebound.Policy, _ *http.Request) { p.OnRetry = boom },
+		"OnGiveUp":  func(p *rebound.Policy, _ *http.Request) { p.OnGiveUp = boom },
+		"OnAttempt": func(p *rebound.Policy, _ *http.Request) { p.OnAttempt = boom },
+		"OnDone":    func(p *rebound.Policy, _ *http.Request) { p.OnDone = boom },
 		"GetBody": func(_ *rebound.Policy, req *http.Request) {
 			req.GetBody = func() (io.ReadCloser, error) { panic("boom") }
 		},

@@ -2,6 +2,7 @@ package rebound_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
@@ -34,6 +36,32 @@ func TestLog(t *testing.T) {
 	})
 }
 
+// contextual is a handler that also logs the call's name, from its context.
+type contextual struct{ slog.Handler }
+
+func (h contextual) Handle(ctx context.Context, r slog.Record) error {
+	r.Time = time.Time{}
+	r.Add("call", ctx.Value(accountKey{}))
+	return h.Handler.Handle(ctx, r)
+}
+
+func TestSlog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out bytes.Buffer
+		tr := &rebound.Transport{Base: answer(429, "Retry-After", "2"), Policy: rebound.Policy{
+			MaxAttempts: 2, Jitter: noJitter, Slog: slog.New(contextual{slog.NewTextHandler(&out, nil)}),
+			Endpoints: []string{"http://api.test/SECRET"}, Limiter: &rebound.Limiter{Rate: 0.2, Key: func(*http.Request) string { return "SECRET" }},
+		}}
+		fetch(tr, request(context.WithValue(t.Context(), accountKey{}, "mine"), "GET", mockURL+"SECRET/x", nil))
+		const call = "method=GET scheme=http host=api.test endpoint=api.test status=429"
+		equal(t, "log", out.String(),
+			`level=INFO msg="rebound: retrying" `+call+" attempt=1 wait=2s after=2s call=mine\n"+
+				`level=WARN msg="rebound: giving up" `+call+" attempt=2 after=2s held=3s reason=attempts call=mine\n")
+
+		fetch(newRig(answer(503), rebound.Policy{Slog: new(slog.Logger)}), get(t, mockURL)).want(t, 503)
+	})
+}
+
 func TestNoSecretInLogsOrErrors(t *testing.T) {
 	const target = "https://user:SECRET@api.test/hooks/SECRET?token=x SECRET"
 	for name, base := range map[string]step{
@@ -46,12 +74,12 @@ func TestNoSecretInLogsOrErrors(t *testing.T) {
 		"a server's text":       fail(fmt.Errorf("\x1b[2J\nforged %s: %w", strings.Repeat("x", 1e5), errReset)),
 	} {
 		bubble(t, name, func(t *testing.T) {
-			var out bytes.Buffer
+			var out, direct bytes.Buffer
 			core, logs := observer.New(zap.DebugLevel)
-			r := newRig(base, rebound.Policy{MaxAttempts: 2, Logger: zap.New(core)})
+			r := newRig(base, rebound.Policy{MaxAttempts: 2, Logger: zap.New(core), Slog: slog.New(slog.NewTextHandler(&direct, nil))})
 			got := fetch(r, get(t, target, "Authorization", "SECRET"))
 			slog.New(slog.NewTextHandler(&out, nil)).Info("", "retry", r.retries[0], "end", r.giveUps[0])
-			text := fmt.Sprint(got.err, logs.All()[0].ContextMap(), logs.All()[1].ContextMap(), strings.TrimSpace(out.String()))
+			text := fmt.Sprint(got.err, logs.All()[0].ContextMap(), logs.All()[1].ContextMap(), strings.TrimSpace(out.String()), strings.SplitN(strings.TrimSpace(direct.String()), "\n", 2))
 			if strings.Contains(text, "SECRET") || strings.ContainsAny(text, "\x1b\n") || !strings.Contains(text, "retry.host=api.test") {
 				t.Fatalf("got %q", text)
 			}

@@ -15,7 +15,7 @@ func (c *call) learn(a *attempt) {
 	s.tried = true
 	if a.Retry {
 		c.know(s)
-		c.heed(s, a.After)
+		c.heed(s, a.After, a.clock.Origin().Add(a.took))
 	} else if s.Host == nil && !c.transport.hosts.Empty() {
 		s.Host = c.transport.hosts.Find(c.hostName(s)) // one that never failed is not remembered
 	}
@@ -45,9 +45,9 @@ func (c *call) result(a *attempt) hosts.Result {
 
 // heed keeps this call from s for as long as its hint asks, and puts s last for
 // all others.
-func (c *call) heed(s *site, hint time.Duration) {
+func (c *call) heed(s *site, hint time.Duration, given time.Time) {
 	if hint > 0 {
-		s.notBefore = max(s.notBefore, span.Add(time.Since(c.start), hint))
+		s.notBefore = max(s.notBefore, span.Add(given.Sub(c.start), hint))
 		c.bench(s, hint)
 	}
 }
