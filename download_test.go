@@ -424,7 +424,8 @@ func TestReadIsAlwaysAPrefixOfTheFirstVersion(t *testing.T) {
 			same := rapid.IntRange(0, size-1).Draw(t, "unchanged")
 			versions[1] = versions[0][:same] + versions[1][same:]
 		}
-		plan := append([]behaviour{{Quirk: "none", Cut: firstCut}}, rapid.SliceOfN(rapid.Custom(func(t *rapid.T) behaviour {
+		firstQuirk := rapid.SampledFrom([]string{"none", "unadvertised"}).Draw(t, "first quirk")
+		plan := append([]behaviour{{Quirk: firstQuirk, Cut: firstCut}}, rapid.SliceOfN(rapid.Custom(func(t *rapid.T) behaviour {
 			return behaviour{
 				rapid.SampledFrom(quirks).Draw(t, "quirk"),
 				rapid.IntRange(0, 5).Draw(t, "changed") == 5,
@@ -503,6 +504,9 @@ func (b behaviour) step(versions [2]string, tag string) step {
 		}
 		if b.Quirk == "unmarked range" {
 			w.Header().Del("Content-Range")
+		}
+		if b.Quirk == "unadvertised" {
+			w.Header().Del("Accept-Ranges")
 		}
 		resp, err := part(w.Code, length, text[:min(b.Cut, len(text))], end)(req)
 		resp.Header = w.Header()

@@ -1,6 +1,7 @@
 package rebound_test
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -141,4 +142,25 @@ func TestExpiredLinkIsRenewed(t *testing.T) {
 func TestOneAttemptFailsAsNetHTTPDoes(t *testing.T) {
 	url := rawReplies(t, "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n01234")
 	equal(t, "error", fetch(newRig(pool(t), rebound.Policy{MaxAttempts: 1}), get(t, url)).err, io.ErrUnexpectedEOF)
+}
+
+func TestOnlyAStrongETagWithRangesStandsInForTheHash(t *testing.T) {
+	for name, c := range map[string]struct {
+		etag, ranges, refetched string
+		want                    string // empty for an error
+	}{
+		"trusted":                {`"a"`, "bytes", `"a"`, "01234FGHIJ"},
+		"unless it has changed":  {`"a"`, "bytes", `"b"`, ""},
+		"or is gone":             {`"a"`, "bytes", "", ""},
+		"a weak one is not":      {`W/"a"`, "bytes", `W/"a"`, ""},
+		"nor one without ranges": {`"a"`, "none", `"a"`, ""},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			// The server ignores our Range, and has other bytes.
+			base := play(part(200, 10, "01234", errReset, "ETag", c.etag, "Accept-Ranges", c.ranges), part(200, 10, "ABCDEFGHIJ", io.EOF, "ETag", c.refetched))
+			got := fetch(newRig(base, rebound.Policy{}), get(t, mockURL))
+			equal(t, "body", got.body, cmp.Or(c.want, "01234"))
+			equal(t, "failed", got.err != nil, c.want == "")
+		})
+	}
 }

@@ -41,6 +41,7 @@ func download(b *testing.B, etag string) mover {
 	s := loopback(b, false, func(w http.ResponseWriter, _ *http.Request) {
 		if etag != "" {
 			w.Header().Set("ETag", etag)
+			w.Header().Set("Accept-Ranges", "bytes")
 		}
 		w.Header().Set("Content-Length", strconv.Itoa(large))
 		for range large / len(chunk) {

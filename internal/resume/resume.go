@@ -36,7 +36,7 @@ type Tracker struct {
 	first     version
 	length    int64 // of the whole body; -1 until it is known
 	delivered int64
-	digest    *digest // of the delivered bytes; nil while there are none
+	digest    *digest // of the delivered bytes; nil while there are none, or if vouched
 
 	joined    int64 // delivered, when the current answer took over
 	end       int64 // where the current answer has to end; -1 if anywhere
@@ -44,6 +44,7 @@ type Tracker struct {
 	refetched int64
 	ranged    bool // the latest request has our Range
 	trailers  bool // the first answer declared some
+	vouched bool // the ETag stands in for the digest
 	noRanges  bool // the server refuses ranges, or they cannot be used
 }
 
@@ -51,6 +52,8 @@ type Tracker struct {
 func (t *Tracker) Init(resp *http.Response) {
 	t.first.read(resp)
 	t.length, t.end, t.trailers = t.first.length, -1, len(resp.Trailer) > 0
+	// A strong ETag is trusted for a range, so it may as well be for a refetch.
+	t.vouched = t.first.strongETag() && !t.first.encodedLive() && strings.EqualFold(first(resp.Header["Accept-Ranges"]), "bytes")
 }
 
 // Read reads from the current answer's body. It returns io.EOF only at the end
@@ -65,7 +68,7 @@ func (t *Tracker) Read(body io.Reader, p []byte) (int, error) {
 	}
 	t.delivered += int64(n)
 	// A body that arrives whole in one Read will never be fetched again.
-	if n > 0 && (t.digest != nil || !t.Complete()) {
+	if n > 0 && !t.vouched && (t.digest != nil || !t.Complete()) {
 		if t.digest == nil {
 			t.digest = new(digest)
 		}
@@ -98,10 +101,7 @@ func (t *Tracker) Advanced() bool {
 }
 
 func (t *Tracker) canRange() bool {
-	// Ranges count encoded bytes. Those are not what was delivered if net/http
-	// decoded them, and are not stable if the server encodes on the fly.
-	encodedLive := t.first.decoded || t.first.encoding != "" && t.first.length < 0
-	return t.first.validator() != "" && !encodedLive && !t.noRanges && t.delivered != t.length
+	return t.first.validator() != "" && !t.first.encodedLive() && !t.noRanges && t.delivered != t.length
 }
 
 // Ranged reports whether the latest Request has a Range of ours.

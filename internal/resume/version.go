@@ -72,6 +72,11 @@ func (v *version) strongDate() bool {
 	return err == nil && date.Sub(modified) >= time.Second
 }
 
+// encodedLive reports a body that ranges cannot continue, since they count
+// encoded bytes. Those are not what was delivered if net/http decoded them, and
+// are not stable if the server encodes on the fly.
+func (v *version) encodedLive() bool { return v.decoded || v.encoding != "" && v.length < 0 }
+
 // comparable reports whether next carries the kind of validator that v has.
 func (v *version) comparable(next *version) bool {
 	if v.etag != "" {
