@@ -18,8 +18,8 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/output"
+	"github.com/rebound/rebound/cmd/rebound/internal/sender"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
-	"github.com/rebound/rebound/cmd/rebound/internal/wire"
 	"github.com/rebound/rebound/cmd/rebound/internal/writeout"
 	"github.com/rebound/rebound/internal/safety"
 )
@@ -36,7 +36,7 @@ const (
 type fetch struct {
 	*options
 	out       *console.Console
-	wire      *wire.Wire
+	sender    *sender.Sender
 	transport *rebound.Transport
 	clock     clock
 	sources   []hop
@@ -101,10 +101,10 @@ func (f *fetch) prepare() error {
 	// curl's, and puts URLs in its errors.
 	f.transport = rebound.NewClient(f.policy).Transport.(*rebound.Transport)
 	f.transport.DisableThrottle = true // one call is no crowd, and its flags say how often to try
-	if f.wire, err = wire.New(f.transport.Base.(*http.Transport), &f.options.wire, given.spellings, f.out); err != nil {
+	if f.sender, err = sender.New(f.transport.Base.(*http.Transport), &f.sending, given.spellings, f.out); err != nil {
 		return err
 	}
-	f.transport.Base = f.wire
+	f.transport.Base = f.sender
 	if f.writeOut != nil {
 		if f.format, err = writeout.Parse(*f.writeOut); err != nil {
 			return err

@@ -12,15 +12,15 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/flags"
 	"github.com/rebound/rebound/cmd/rebound/internal/payload"
+	"github.com/rebound/rebound/cmd/rebound/internal/sender"
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
-	"github.com/rebound/rebound/cmd/rebound/internal/wire"
 )
 
 // options is the command line of `rebound [flags] URL`.
 type options struct {
 	retries
 	saving
-	wire wire.Options
+	sending sender.Options
 
 	flaggedURLs []string // from --url
 	typedURL    string
@@ -84,7 +84,7 @@ func (o *options) flagSet(out *console.Console) *flags.Set {
 	o.retries.define(f)
 	o.saving.define(f)
 	o.headers.define(f)
-	o.wire.Define(f)
+	o.sending.Define(f)
 	o.defineRequest(f)
 	o.defineAnswer(f, out)
 	return f

@@ -11,12 +11,12 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/output"
-	"github.com/rebound/rebound/cmd/rebound/internal/wire"
+	"github.com/rebound/rebound/cmd/rebound/internal/sender"
 )
 
 // noteAttempt keeps what -w says of a hop's last attempt.
 func (t *transfer) noteAttempt() {
-	record := t.wire.TakeRecord()
+	record := t.sender.TakeRecord()
 	if record == nil {
 		return
 	}
@@ -36,7 +36,7 @@ func (t *transfer) noteAnswer(resp *http.Response) error {
 	t.result.Response.Trailer = resp.Trailer.Clone()
 	t.offered = cmp.Or(t.offered, serverName(resp))
 
-	lines := wire.Head(resp)
+	lines := sender.Head(resp)
 	if t.dst.IsTerminal() && t.showsHeads() || t.heads != nil && t.heads.IsTerminal() {
 		for i, line := range lines {
 			lines[i] = console.Printable(line)

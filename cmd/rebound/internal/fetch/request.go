@@ -14,9 +14,9 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/flags"
 	"github.com/rebound/rebound/cmd/rebound/internal/payload"
+	"github.com/rebound/rebound/cmd/rebound/internal/sender"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
-	"github.com/rebound/rebound/cmd/rebound/internal/wire"
 )
 
 // maxQuery bounds the data that -G puts in the URL.
@@ -82,7 +82,7 @@ func (h *hop) moveBodyToQuery() error {
 func (h hop) atMirror(u *url.URL) hop {
 	h.origin, h.login, h.target, h.mirror = u, u.User, u, true
 	h.header = maps.Clone(h.header)
-	maps.DeleteFunc(h.header, func(name string, _ []string) bool { return name == "Host" || wire.IsSecret(name) })
+	maps.DeleteFunc(h.header, func(name string, _ []string) bool { return name == "Host" || sender.IsSecret(name) })
 	return h
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/rebound/rebound"
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/sender"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
-	"github.com/rebound/rebound/cmd/rebound/internal/wire"
 	"github.com/rebound/rebound/cmd/rebound/internal/writeout"
 	"github.com/rebound/rebound/internal/safety"
 )
@@ -53,7 +53,7 @@ func (t *transfer) run(ctx context.Context) error {
 	ctx, t.cancel = context.WithCancel(ctx)
 	defer t.cancel()
 	if t.hop.mirror {
-		ctx = wire.Anonymous(ctx)
+		ctx = sender.Anonymous(ctx)
 	}
 	defer func() { t.result.Took = time.Since(t.began) }()
 	resp, err := t.follow(ctx)
@@ -77,8 +77,8 @@ func (t *transfer) send(ctx context.Context) (*http.Response, error) {
 		meter(position)
 	})
 	t.uploaded.Store(0)
-	t.result.Request, t.result.Response, t.result.Facts, t.began = req, nil, wire.Facts{}, time.Now()
-	if err := t.wire.Check(req.URL); err != nil {
+	t.result.Request, t.result.Response, t.result.Facts, t.began = req, nil, sender.Facts{}, time.Now()
+	if err := t.sender.Check(req.URL); err != nil {
 		return nil, err
 	}
 	if t.plainWrite = !t.policy.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header); t.plainWrite {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
+	"github.com/rebound/rebound/cmd/rebound/internal/sender"
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
-	"github.com/rebound/rebound/cmd/rebound/internal/wire"
 )
 
 // A Result is how a run ended. It describes the last attempt of each hop.
@@ -19,10 +19,10 @@ type Result struct {
 	Filename string
 	Err      error
 
-	Request     *http.Request  // of the last hop
-	Response    *http.Response // nil if none came
-	RedirectURL string         // where a redirect that was not followed leads
-	wire.Facts                 // of the last hop
+	Request      *http.Request  // of the last hop
+	Response     *http.Response // nil if none came
+	RedirectURL  string         // where a redirect that was not followed leads
+	sender.Facts                // of the last hop
 
 	Redirects, Retries, Connects int
 	Redirecting                  time.Duration // spent on the earlier hops
@@ -64,7 +64,7 @@ func (r *Result) header() http.Header {
 	if r.Response == nil {
 		return nil
 	}
-	return wire.Header(r.Response)
+	return sender.Header(r.Response)
 }
 
 func (r *Result) variables() map[string]value {
@@ -78,7 +78,7 @@ func (r *Result) variables() map[string]value {
 	}
 	status, version, fields := value{"000", "0"}, "0", 0
 	if r.Response != nil {
-		status, version, fields = number(r.Response.StatusCode), wire.Version(r.Response), len(wire.Head(r.Response))-1
+		status, version, fields = number(r.Response.StatusCode), sender.Version(r.Response), len(sender.Head(r.Response))-1
 	}
 	var method, scheme, effective, referer string
 	if req := r.Request; req != nil {

@@ -1,4 +1,4 @@
-package wire
+package sender
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
 )
 
-// A Wire is the Base of the command's Transport.
-type Wire struct {
+// A Sender is the Base of the command's Transport.
+type Sender struct {
 	options   *Options
 	out       *console.Console
 	spellings map[string]string // of header names, by their canonical form
@@ -30,7 +30,7 @@ type Wire struct {
 }
 
 // New sets up pool as the flags say.
-func New(pool *http.Transport, o *Options, spellings map[string]string, out *console.Console) (*Wire, error) {
+func New(pool *http.Transport, o *Options, spellings map[string]string, out *console.Console) (*Sender, error) {
 	pool.DisableCompression = true // or a .tar.gz could arrive unpacked
 	pool.Proxy = o.proxyFor
 	if o.http1 {
@@ -38,8 +38,8 @@ func New(pool *http.Transport, o *Options, spellings map[string]string, out *con
 		pool.Protocols.SetHTTP1(true)
 	}
 	o.setDialer(pool)
-	w := &Wire{options: o, out: out, spellings: spellings, pool: pool}
-	return w, w.setTLS()
+	s := &Sender{options: o, out: out, spellings: spellings, pool: pool}
+	return s, s.setTLS()
 }
 
 type anonymousKey struct{}
@@ -50,38 +50,38 @@ func Anonymous(ctx context.Context) context.Context {
 }
 
 // Check returns an error if nothing may be sent to u.
-func (w *Wire) Check(u *url.URL) error {
+func (s *Sender) Check(u *url.URL) error {
 	switch {
-	case w.options.denied[u.Scheme]:
+	case s.options.denied[u.Scheme]:
 		return fmt.Errorf("--proto does not allow %s", u.Scheme)
-	case u.Scheme == "https" && w.badBundle != nil:
-		return errors.New(w.badBundle.Error()) // no usage error: a redirect can lead here
+	case u.Scheme == "https" && s.badBundle != nil:
+		return errors.New(s.badBundle.Error()) // no usage error: a redirect can lead here
 	}
 	return nil
 }
 
 // TakeRecord returns the record of the latest attempt since it was last called,
 // or nil.
-func (w *Wire) TakeRecord() *Record { return w.latest.Swap(nil) }
+func (s *Sender) TakeRecord() *Record { return s.latest.Swap(nil) }
 
 // RoundTrip makes one attempt.
-func (w *Wire) RoundTrip(req *http.Request) (*http.Response, error) {
-	pool, ctx := w.pool, req.Context()
+func (s *Sender) RoundTrip(req *http.Request) (*http.Response, error) {
+	pool, ctx := s.pool, req.Context()
 	if ctx.Value(anonymousKey{}) != nil {
-		pool = w.anonymous
+		pool = s.anonymous
 	}
 	record := &Record{Start: time.Now(), req: req}
-	if w.options.Verbose {
-		record.out = w.out
+	if s.options.Verbose {
+		record.out = s.out
 	}
-	w.latest.Store(record)
+	s.latest.Store(record)
 	ctx = httptrace.WithClientTrace(ctx, record.trace())
-	if limit := w.options.connectTimeout; limit > 0 {
+	if limit := s.options.connectTimeout; limit > 0 {
 		var stop func() bool
 		ctx, stop = limitConnecting(ctx, limit)
 		defer stop()
 	}
-	resp, err := pool.RoundTrip(w.asTyped(req.Clone(ctx)))
+	resp, err := pool.RoundTrip(s.asTyped(req.Clone(ctx)))
 	record.wroteHead() // over HTTP/2 the answer can overtake that hook
 	var late connectTimeout
 	switch {
@@ -98,15 +98,15 @@ var actedOn = []string{"Connection", "Expect", "Proxy-Authorization", "Trailer",
 
 // asTyped undoes what package http and the retries need to have in their own
 // form: the case of header names, and a path's stray % signs.
-func (w *Wire) asTyped(req *http.Request) *http.Request {
-	for name, typed := range w.spellings {
+func (s *Sender) asTyped(req *http.Request) *http.Request {
+	for name, typed := range s.spellings {
 		if values, ok := req.Header[name]; ok && !slices.Contains(actedOn, name) {
 			delete(req.Header, name)
 			req.Header[typed] = values
 		}
 	}
 	if path := urls.Path(req.URL); path != req.URL.EscapedPath() {
-		proxy, _ := w.options.proxyFor(req) // the pool reports the error
+		proxy, _ := s.options.proxyFor(req) // the pool reports the error
 		if strings.HasPrefix(path, "//") || req.URL.Scheme == "http" && proxy != nil && strings.HasPrefix(proxy.Scheme, "http") {
 			path = "//" + req.URL.Host + path // sent as a whole URL
 		}

@@ -1,4 +1,4 @@
-package wire
+package sender
 
 import (
 	"net/http"
@@ -18,14 +18,14 @@ func (hasty) RoundTrip(req *http.Request) (*http.Response, error) {
 func TestARequestIsRecordedThoughItsAnswerCameFirst(t *testing.T) {
 	pool := new(http.Transport)
 	pool.RegisterProtocol("http", hasty{})
-	w, err := New(pool, new(Options), nil, nil)
+	s, err := New(pool, new(Options), nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := w.RoundTrip(httptest.NewRequest(http.MethodGet, "http://127.0.0.1:1/", nil)); err != nil {
+	if _, err := s.RoundTrip(httptest.NewRequest(http.MethodGet, "http://127.0.0.1:1/", nil)); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := w.TakeRecord().Facts().HeadSize, len("GET / HTTP/1.1\r\nA: 1\r\n\r\n"); got != want {
+	if got, want := s.TakeRecord().Facts().HeadSize, len("GET / HTTP/1.1\r\nA: 1\r\n\r\n"); got != want {
 		t.Errorf("the head has %d bytes, want %d", got, want)
 	}
 }

@@ -1,4 +1,4 @@
-package wire
+package sender
 
 import (
 	"crypto/tls"
@@ -50,22 +50,22 @@ func (o *Options) identity() (*tls.Certificate, error) {
 	return &pair, nil
 }
 
-// setTLS sets whom the Wire trusts, and who it says that it is.
-func (w *Wire) setTLS() (err error) {
-	o := w.options
+// setTLS sets whom the Sender trusts, and who it says that it is.
+func (s *Sender) setTLS() (err error) {
+	o := s.options
 	config := &tls.Config{MinVersion: o.minTLS, InsecureSkipVerify: o.insecure}
 	if o.cacert != "" {
 		if config.RootCAs, err = trust("--cacert", o.cacert); err != nil {
 			return err
 		}
 	} else if bundle := os.Getenv("CURL_CA_BUNDLE"); bundle != "" && !o.insecure {
-		config.RootCAs, w.badBundle = trust("CURL_CA_BUNDLE", bundle)
+		config.RootCAs, s.badBundle = trust("CURL_CA_BUNDLE", bundle)
 	}
-	w.pool.TLSClientConfig = config
-	w.anonymous = w.pool
+	s.pool.TLSClientConfig = config
+	s.anonymous = s.pool
 	cert, err := o.identity()
 	if cert != nil {
-		w.anonymous = w.pool.Clone()
+		s.anonymous = s.pool.Clone()
 		// With Certificates, crypto/tls would hold back one that it thinks the server will refuse.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return cert, nil }
 	}

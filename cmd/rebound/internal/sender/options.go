@@ -1,6 +1,6 @@
-// Package wire makes single attempts, underneath the retries. It connects as
+// Package sender makes single attempts, underneath the retries. It connects as
 // the flags say, sends a request as it was typed, and notes what happened.
-package wire
+package sender
 
 import (
 	"crypto/tls"
