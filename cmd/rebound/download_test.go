@@ -47,6 +47,22 @@ func TestStartingOverEndsWithTheAttempts(t *testing.T) {
 	}
 }
 
+func TestMaxTimeUnderRetryLimitsEachDownload(t *testing.T) {
+	t.Parallel()
+	content := noise(100_000)
+	stalls := partly(content, 40_000, hang)
+	get(t, "--retry", "1", "-m", "2", "-o", "f", serve(t, stalls, answer(200, content)).URL).
+		exits(0).says("bytes: -m of 2s exceeded; starting over").holds("f", content).leaves("f")
+
+	s := serve(t, stalls)
+	get(t, "--retry", "1", "-m", "2", "-o", "f", s.URL).exits(75).says("gave up on attempt 2").leaves()
+	s.got(t, 2)
+
+	s = serve(t, stalls)
+	get(t, "--retry", "1", "-m", "2", s.URL).exits(75).prints(content[:40_000]) // which cannot be taken back
+	s.got(t, 1)
+}
+
 func TestAWriteNeverStartsOver(t *testing.T) {
 	t.Parallel()
 	s := serve(t, redirect(303, "/result"), partly("old old", 3, drop), answer(200, "new new"))

@@ -82,6 +82,7 @@ var neutral = []struct {
 	{regexp.MustCompile(`User-Agent: (curl|rebound)/.*`), "User-Agent: its own"},
 	{regexp.MustCompile(`(Accept-Encoding: deflate, gzip).*`), "$1"},
 	{regexp.MustCompile(`(Cookie: [^;]*;) ?`), "$1"},
+	{regexp.MustCompile(`(?m)^Connection: close\r\n`), ""},
 	{regexp.MustCompile(`(?m)^(Expect|Proxy-Connection|Content-Length): .*\n`), ""},
 }
 
@@ -153,6 +154,17 @@ func (s *site) answer(w http.ResponseWriter, r *http.Request, before int) {
 		w.(http.Flusher).Flush()
 		return
 	case "hang":
+		if rest == "once" && before > 0 {
+			break
+		}
+		<-r.Context().Done()
+		return
+	case "stall":
+		if before > 0 {
+			break
+		}
+		fmt.Fprint(w, content[:5])
+		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 		return
 	}

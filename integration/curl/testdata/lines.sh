@@ -11,7 +11,9 @@
 #   /to/N?url=URL     redirects with status N
 #   /named?as=NAME    offers a file name
 #   /packed/CODING    is compressed
-#   /chunked, /hang
+#   /hang             never answers; /hang/once does so to the first request only
+#   /stall            stops in the middle of its first answer
+#   /chunked
 
 # Downloads
 curl $U
@@ -226,3 +228,8 @@ curl -s --retry 1 -o page -w '%{http_code}' $U/status/503
 ! curl -fs --retry 3 $U/status/404
 ! curl -fs --retry 3 $U/status/501
 ! curl -fs --retry 1 --retry-connrefused $DOWN
+curl -fs --retry 5 --retry-delay 3 -m 2 $U/flaky/503
+curl -fs --retry 2 -m 2 $U/hang/once
+curl -fs --retry 2 -m 2 -o got $U/stall
+! curl -fs --retry 1 -m 2 $U/hang
+! curl -fs --retry 5 -m 2 --retry-max-time 1 $U/hang

@@ -30,6 +30,7 @@ var fieldsToFlags = strings.NewReplacer(
 	"Budget of", "--budget of",
 	"rebound: ", "",
 	"context deadline exceeded: -m", "-m",
+	"context canceled: -m", "-m",
 	"context canceled: stopped", "stopped",
 )
 

@@ -50,7 +50,7 @@ func (t *transfer) answer(ctx context.Context, resp *http.Response) error {
 
 // excerpt returns the start of an error's body, as the end of a sentence.
 func (t *transfer) excerpt(resp *http.Response) (text string) {
-	defer time.AfterFunc(excerptTime, func() { t.cancel(); _ = resp.Body.Close() }).Stop()
+	defer time.AfterFunc(excerptTime, func() { t.cancel(nil); _ = resp.Body.Close() }).Stop()
 	var body io.Reader = resp.Body
 	if t.compressed {
 		body = unpacked(body, resp.Header)

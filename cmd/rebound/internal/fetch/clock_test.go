@@ -55,6 +55,15 @@ func TestWhenRequestsGo(t *testing.T) {
 		{"--retry 9 --retry-max-time 3", slowServer{takes: time.Hour}, "[0s]", 75, "raise --retry-max-time"},
 		{"--attempts none --retry-delay 100 --retry-max-time 250", slowServer{status: 503}, "[0s 1m40s 3m20s 5m0s]", 75, ""},
 
+		{"--retry 2 --retry-delay 10 -m 5", slowServer{status: 503}, "[0s 10s 20s]", 75, "raise --retry to"},
+		{"--retry 2 --retry-delay 10 -m 5", slowServer{takes: time.Hour}, "[0s 15s 30s]", 75, "-m of 5s exceeded; gave up on attempt 3"},
+		{"--retry 3 --retry-delay 1 -m 119", slowServer{takes: time.Hour}, "[0s 2m0s 4m0s 6m0s]", 75, "raise --retry to"},
+		{"--retry 9 --retry-delay 1 -m 5 --retry-max-time 8", slowServer{takes: time.Hour}, "[0s 6s]", 75, "raise --retry-max-time"},
+		{"--retry 2 -m 60", slowServer{takes: 33 * second, status: 200}, "[0s]", 0, ""},
+		{"--retry 2 -m 5 -d x", slowServer{takes: time.Hour}, "[0s]", 3, "-m of 5s exceeded"},
+		{"--retry 1 --retry-delay 1 -m 60 --attempt-timeout 5", slowServer{takes: time.Hour}, "[0s 6s]", 75, "--attempt-timeout of 5s"},
+		{"--retry 2 -m 5", slowServer{status: 503, retryAfter: "86400"}, "[0s]", 75, "raise --budget"},
+
 		{"-L --budget 3.5", slowServer{status: 303, retryAfter: "1"}, "[0s 1s 2s 3s]", 75, "raise --budget"},
 		{"-L", slowServer{status: 303, retryAfter: "50"}, "[0s 50s 1m40s]", 75, "raise --budget"},
 		{"-L", slowServer{status: 302, retryAfter: "31536000"}, "[0s]", 75, "raise --budget"},
@@ -72,7 +81,7 @@ func TestWhenRequestsGo(t *testing.T) {
 				if err := cmp.Or(f.prepare(), f.begin()); err != nil {
 					t.Fatal(err)
 				}
-				f.transport.Base = &c.server
+				f.transport.Base = timedBase{&c.server, f.attemptTime}
 
 				code, text := 0, ""
 				if err := f.trySources(t.Context()); err != nil {

@@ -104,7 +104,7 @@ func (f *fetch) prepare() error {
 	if f.sender, err = sender.New(f.transport.Base.(*http.Transport), &f.sending, given.spellings, f.out); err != nil {
 		return err
 	}
-	f.transport.Base = f.sender
+	f.transport.Base = timedBase{f.sender, f.attemptTime}
 	if f.writeOut != nil {
 		if f.format, err = writeout.Parse(*f.writeOut); err != nil {
 			return err

@@ -92,7 +92,7 @@ The connection:
       --unix-socket PATH      connect to this socket
   -4, --ipv4, -6, --ipv6      use only this version of IP
       --connect-timeout T     limit the time to connect, in each try
-  -m, --max-time T            limit the whole run, retries included
+  -m, --max-time T            limit the whole run; with --retry, each try
 
 ` + flags.PolicyHelp + ownRetryHelp + `
 Retries, in curl's words:

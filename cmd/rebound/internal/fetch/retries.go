@@ -11,13 +11,15 @@ import (
 	"github.com/rebound/rebound"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/flags"
+	"github.com/rebound/rebound/internal/span"
 	"github.com/rebound/rebound/internal/values"
 )
 
 // retries are the flags that say what is tried again, and for how long.
 type retries struct {
-	policy  rebound.Policy
-	maxTime time.Duration // -m; 0 is no limit
+	policy      rebound.Policy
+	maxTime     time.Duration // -m, for the whole run; 0 is no limit
+	attemptTime attemptTime   // -m under --retry
 
 	retryTime    time.Duration // --retry-max-time; 0 is no limit
 	fixedDelay   bool          // --retry-delay
@@ -62,6 +64,9 @@ func (r *retries) settle(f *flags.Set) error {
 	p := &r.policy
 	if f.Changed("retry") {
 		r.attemptsFlag = "--retry"
+		if p.MaxAttempts != 1 {
+			r.attemptTime, r.maxTime = attemptTime(r.maxTime), 0
+		}
 	}
 	if r.fixedDelay {
 		if f.Changed("schedule") {
@@ -75,13 +80,20 @@ func (r *retries) settle(f *flags.Set) error {
 	return nil
 }
 
-// attemptTimeout returns the AttemptTimeout of a request. Under -m, one that
-// will not be sent again has nothing to gain from being cut short.
+// attemptTimeout returns the AttemptTimeout of a request, whose default must not
+// undercut -m.
 func (r *retries) attemptTimeout(plainWrite bool) time.Duration {
-	if r.maxTime > 0 && (plainWrite || r.policy.MaxAttempts == 1) {
-		return cmp.Or(r.policy.AttemptTimeout, rebound.NoLimit)
+	switch p := &r.policy; {
+	case p.AttemptTimeout != 0:
+		return p.AttemptTimeout
+	case r.attemptTime > 0:
+		// This is never reached, but the default budget grows with it, and so has
+		// room for every attempt.
+		return span.Scale(time.Duration(r.attemptTime), float64(p.MaxAttempts))
+	case r.maxTime > 0 && (plainWrite || p.MaxAttempts == 1):
+		return rebound.NoLimit // it will not be sent again, so cutting it short gains nothing
 	}
-	return r.policy.AttemptTimeout
+	return 0
 }
 
 // attemptsAfter returns the MaxAttempts that are left once some are spent.

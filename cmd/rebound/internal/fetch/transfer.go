@@ -22,9 +22,9 @@ import (
 type transfer struct {
 	*fetch
 	hop     hop
-	final   bool               // no mirror is left
-	earlier int                // attempts that were spent before starting over
-	cancel  context.CancelFunc // ends the requests
+	final   bool                    // no mirror is left
+	earlier int                     // attempts that were spent before starting over
+	cancel  context.CancelCauseFunc // ends the requests
 
 	began    time.Time                     // the hop's last attempt
 	attempts int                           // of the hop, up to its answer
@@ -50,19 +50,23 @@ func (f *fetch) newTransfer(first hop, final bool, earlier int) *transfer {
 }
 
 func (t *transfer) run(ctx context.Context) error {
-	ctx, t.cancel = context.WithCancel(ctx)
-	defer t.cancel()
+	// Ending the requests does not end ctx. That would leave a download behind,
+	// which could still be writing when the next transfer begins.
+	requests, cancel := context.WithCancelCause(ctx)
+	t.cancel = cancel
+	defer cancel(nil)
 	if t.hop.mirror {
-		ctx = sender.Anonymous(ctx)
+		requests = sender.Anonymous(requests)
 	}
 	defer func() { t.result.Took = time.Since(t.began) }()
-	resp, err := t.follow(ctx)
+	resp, err := t.follow(requests)
 	if err != nil {
 		return err
 	}
-	if resp.StatusCode == http.StatusSwitchingProtocols { // its body outlives ctx
-		context.AfterFunc(ctx, func() { _ = resp.Body.Close() })
+	if resp.StatusCode == http.StatusSwitchingProtocols { // its body outlives its context
+		context.AfterFunc(requests, func() { _ = resp.Body.Close() })
 	}
+	defer t.attemptTime.watch(t.began, cancel)()
 	return t.answer(ctx, resp)
 }
 
