@@ -26,6 +26,9 @@ type program struct {
 var (
 	nginx   = &program{"nginx", "nginx-light", "nginx.conf", []string{"-p", ".", "-c", "nginx.conf", "-e", "stderr"}, syscall.SIGHUP}
 	haproxy = &program{"haproxy", "haproxy", "haproxy.cfg", []string{"-W", "-db", "-f", "haproxy.cfg"}, syscall.SIGUSR2}
+
+	// balancer is haproxy in TCP mode.
+	balancer = &program{"haproxy", "haproxy", "balancer.cfg", []string{"-W", "-db", "-f", "balancer.cfg"}, syscall.SIGUSR2}
 )
 
 func (p *program) path(t *testing.T) string {
@@ -46,6 +49,7 @@ func (p *program) path(t *testing.T) string {
 // settings fill in a config from testdata.
 type settings struct {
 	Listen, Backend string
+	Backends        []string      // the balancer's
 	Generation      int           // in every answer, to show that a reload has happened
 	Timeout         time.Duration // for the backend's answer
 	RateLimit       bool
@@ -117,11 +121,15 @@ func (p *proxy) stop() {
 	}
 	group := -p.cmd.Process.Pid
 	_ = syscall.Kill(group, syscall.SIGTERM)
+	_ = syscall.Kill(group, syscall.SIGCONT) // in case it is frozen
 	kill := time.AfterFunc(5*time.Second, func() { _ = syscall.Kill(group, syscall.SIGKILL) })
 	defer kill.Stop()
 	_ = p.cmd.Wait() // also for the workers, which hold the output pipe
 	p.cmd = nil
 }
+
+// signal reaches the program and its workers.
+func (p *proxy) signal(s syscall.Signal) { must(p.t, syscall.Kill(-p.cmd.Process.Pid, s)) }
 
 // reload changes gracefully to the next generation's config. It repeats the
 // signal until that is live, in case the last reload was still under way.

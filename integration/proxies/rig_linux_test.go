@@ -27,13 +27,17 @@ type route struct {
 
 func (r route) String() string { return fmt.Sprintf("%s/h%d", r.program.name, r.proto) }
 
-func eachRoute(t *testing.T, test func(*testing.T, route)) {
+func eachRoute(t *testing.T, test func(*testing.T, route)) { through(t, test, nginx, haproxy) }
+
+func through(t *testing.T, test func(*testing.T, route), programs ...*program) {
 	t.Parallel()
-	for _, r := range []route{{nginx, 1}, {nginx, 2}, {haproxy, 1}, {haproxy, 2}} {
-		t.Run(r.String(), func(t *testing.T) {
-			t.Parallel()
-			test(t, r)
-		})
+	for _, program := range programs {
+		for _, r := range []route{{program, 1}, {program, 2}} {
+			t.Run(r.String(), func(t *testing.T) {
+				t.Parallel()
+				test(t, r)
+			})
+		}
 	}
 }
 
@@ -65,19 +69,23 @@ func newRig(t *testing.T, route route, s settings, then http.HandlerFunc) *rig {
 // newClient gives the calls to come a pool of their own.
 func (r *rig) newClient() {
 	// The waits are short, and so many that only patience ends them.
-	r.client = rebound.NewClient(rebound.Policy{BaseDelay: 20 * time.Millisecond, MaxDelay: 300 * time.Millisecond, MaxAttempts: 200})
-	retries := r.client.Transport.(*rebound.Transport)
+	r.client, _ = clientOf(r.proxy, r.proto, rebound.Policy{BaseDelay: 20 * time.Millisecond, MaxDelay: 300 * time.Millisecond, MaxAttempts: 200})
+	r.t.Cleanup(r.running.Wait) // the test's context has ended, and so do its calls
+}
+
+// clientOf returns a client that trusts p, and speaks one version of HTTP.
+func clientOf(p *proxy, proto int, policy rebound.Policy) (*http.Client, *http.Transport) {
+	client := rebound.NewClient(policy)
+	retries := client.Transport.(*rebound.Transport)
 	pool := retries.Base.(*http.Transport)
-	pool.TLSClientConfig = &tls.Config{RootCAs: r.proxy.roots}
-	pool.MaxIdleConnsPerHost = callers
+	pool.TLSClientConfig = &tls.Config{RootCAs: p.roots}
+	pool.MaxIdleConnsPerHost = pool.MaxIdleConns // so that the pool itself closes none
 	pool.Protocols = new(http.Protocols)
-	pool.Protocols.SetHTTP1(r.proto == 1)
-	pool.Protocols.SetHTTP2(r.proto == 2)
+	pool.Protocols.SetHTTP1(proto == 1)
+	pool.Protocols.SetHTTP2(proto == 2)
 	retries.Base = numbered{pool}
-	r.t.Cleanup(func() {
-		r.running.Wait() // the test's context has ended, and so do its calls
-		pool.CloseIdleConnections()
-	})
+	p.t.Cleanup(pool.CloseIdleConnections)
+	return client, pool
 }
 
 // call makes one call, and keeps it for the audit.
