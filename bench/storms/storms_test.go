@@ -79,19 +79,23 @@ func TestReportTables(t *testing.T) {
 	if *svgDir == "" {
 		t.Skip("needs -svg")
 	}
-	for _, scenarios := range [][]storm.Scenario{storm.Targets(), hard(), storm.Variations()} {
-		fmt.Print("\n| Scenario |")
+	t.Run("targets", func(t *testing.T) { printTable(t, storm.Targets()) })
+	t.Run("hard", func(t *testing.T) { printTable(t, hard()) })
+	t.Run("variations", func(t *testing.T) { printTable(t, storm.Variations()) })
+}
+
+func printTable(t *testing.T, scenarios []storm.Scenario) {
+	fmt.Print("\n| Scenario |")
+	for _, c := range contenders {
+		fmt.Printf(" %s |", c.name)
+	}
+	fmt.Printf("\n|---|%s\n", strings.Repeat("---:|", len(contenders)))
+	for _, s := range scenarios {
+		fmt.Printf("| %s |", s.Name)
 		for _, c := range contenders {
-			fmt.Printf(" %s |", c.name)
+			fmt.Printf(" %s |", cell(s, storm.Median(play(t, s, c, runs))))
 		}
-		fmt.Printf("\n|---|%s\n", strings.Repeat("---:|", len(contenders)))
-		for _, s := range scenarios {
-			fmt.Printf("| %s |", s.Name)
-			for _, c := range contenders {
-				fmt.Printf(" %s |", cell(s, storm.Median(play(t, s, c, runs))))
-			}
-			fmt.Println()
-		}
+		fmt.Println()
 	}
 }
 

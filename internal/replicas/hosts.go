@@ -45,6 +45,11 @@ func During(from, to time.Duration, sick Host) Host {
 	return sometimes(sick, func(now time.Duration, _ string, _ *rand.Rand) bool { return from <= now && now < to })
 }
 
+// From starts a host's clock at the given time.
+func From(start time.Duration, host Host) Host {
+	return func(now time.Duration, path string, rng *rand.Rand) Reply { return host(now-start, path, rng) }
+}
+
 // Share is sick for a random share of the requests.
 func Share(share float64, sick Host) Host {
 	return sometimes(sick, func(_ time.Duration, _ string, rng *rand.Rand) bool { return rng.Float64() < share })
