@@ -45,7 +45,7 @@ type exchangeKey struct{}
 
 func (t attemptTracer) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := &exchange{req: req}
-	defer x.end()
+	defer func() { x.end() }() // in a literal, as for the call's span
 	_, _ = t.otelhttp.RoundTrip(x.standIn())
 	return x.resp, x.err
 }

@@ -45,9 +45,6 @@ func (t *transport) startCall(req *http.Request, base http.RoundTripper) *call {
 	return c
 }
 
-// end is deferred in place of End, which would record a panic's text.
-func (c *call) end() { c.span.End() }
-
 // addHooks edits only the first Policy that it meets. Any other is that of a
 // request that a hook makes with the call's context.
 func (c *call) addHooks(p *rebound.Policy) {

@@ -73,7 +73,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, errOwnBase
 	}
 	c := t.startCall(req, base)
-	defer c.end()
+	// Deferred by itself, or in a method that Go 1.25 inlines, End would record a panic's text.
+	defer func() { c.span.End() }()
 	// The last edit, so that no other replaces the hooks.
 	resp, err := t.retries.RoundTrip(req.WithContext(rebound.WithPolicy(c.ctx, c.addHooks)))
 	if resp != nil {
