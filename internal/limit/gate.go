@@ -40,9 +40,10 @@ type gate struct {
 	pace    pace
 	booking *booking // nil without a Store
 
-	// lag is how late the head's timer last fired. While the queue lasts the
-	// rates make up for it, or they would never be reached in real time.
-	lag time.Duration
+	// How late the head's timer last fired, and when. The requests that follow at
+	// once make up for it, or no high rate would be reached in real time.
+	lag    time.Duration
+	lagged time.Time
 }
 
 func newGate(r Rules) *gate {
@@ -89,6 +90,9 @@ func (g *gate) send(now time.Time, failures int) serial {
 	}
 	if opensKnown := g.window.send(now, g.flow); opensKnown {
 		g.pace = pace{} // spreading a window's requests out would only end a job later
+	}
+	if g.lag > 0 && now.Sub(g.lagged) > maxLag {
+		g.lag = 0
 	}
 	due := now.Add(-g.lag)
 	g.rate.send(due)

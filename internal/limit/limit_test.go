@@ -51,7 +51,7 @@ func TestTryAdmitDoesNotJumpTheQueue(t *testing.T) {
 		waiter := first.gate.queue.join(time.Now(), time.Now(), 0)
 		first.Release()
 		equal(t, "admitted ahead of a waiter", table.TryAdmit(r, Claim{}, new(Place)), false)
-		first.gate.leave(waiter)
+		first.gate.queue.leave(waiter)
 		equal(t, "admitted to an open gate", table.TryAdmit(r, Claim{}, new(Place)), true)
 	})
 }

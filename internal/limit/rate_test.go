@@ -19,7 +19,10 @@ func TestRateMakesUpForLateTimers(t *testing.T) {
 	b.next()
 	b.lag = 4 * time.Millisecond
 	b.pass(b.held() + b.lag)
+	b.lagged = b.now
 	equal(t, "requests that were due", len(b.burst(9)), 5)
+	b.pass(time.Second)
+	equal(t, "requests after a rest", len(b.burst(9)), 1)
 }
 
 func TestExtremeRatesDoNotOverflow(t *testing.T) {

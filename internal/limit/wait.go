@@ -19,7 +19,7 @@ func (g *gate) wait(ctx context.Context, c Claim, w *waiter) (n serial, err erro
 		if n == 0 { // also if the Log panics
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			g.leave(w)
+			g.queue.leave(w)
 		}
 	}()
 	var alarm alarm
@@ -54,13 +54,13 @@ func (g *gate) look(ctx context.Context, w *waiter, lag time.Duration) (n serial
 	again = w.deadline
 	if g.queue.head() == w && !g.full() && ctx.Err() == nil {
 		if lag > 0 {
-			g.lag = min(lag, maxLag)
+			g.lag, g.lagged = min(lag, maxLag), now
 		}
 		switch at, known := g.turn(ctx, now, w.failures); {
 		case known && !at.After(now):
 			n = g.send(now, w.failures)
 			g.booking.use()
-			g.leave(w)
+			g.queue.leave(w)
 			return n, time.Time{}, nil
 		case known && at.Before(again):
 			again = at
@@ -82,12 +82,6 @@ func (g *gate) turn(ctx context.Context, now time.Time, failures int) (at time.T
 		return time.Time{}, false
 	}
 	return g.earliest(), true
-}
-
-func (g *gate) leave(w *waiter) {
-	if g.queue.leave(w); g.queue.head() == nil {
-		g.lag = 0
-	}
 }
 
 // An alarm is a waiter's timer, made when it is first needed.
