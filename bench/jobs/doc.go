@@ -4,5 +4,5 @@
 //
 //	go test -run Report -timeout 30m -svg ../../docs/img
 //
-// prints the table of docs/limiter.md and draws its picture.
+// prints the tables of docs/limiter.md and draws its picture.
 package jobs

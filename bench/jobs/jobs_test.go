@@ -16,7 +16,7 @@ import (
 	"github.com/rebound/rebound/internal/jobs"
 )
 
-var svgDir = flag.String("svg", "", "print the table, and draw the picture into this `folder`")
+var svgDir = flag.String("svg", "", "print the tables, and draw the picture into this `folder`")
 
 func play(t *testing.T, j jobs.Job, c contender, runs int) []jobs.Result {
 	results := make([]jobs.Result, runs)
@@ -72,21 +72,23 @@ func TestContendersMakeTheSameAttempts(t *testing.T) {
 	}
 }
 
-func TestReportTable(t *testing.T) {
+func TestReportTables(t *testing.T) {
 	if *svgDir == "" {
 		t.Skip("needs -svg")
 	}
-	fmt.Print("\n| Server |")
-	for _, c := range contenders {
-		fmt.Printf(" %s |", c.name)
-	}
-	fmt.Printf("\n|---|%s\n", strings.Repeat("---:|", len(contenders)))
-	for _, j := range jobs.Targets() {
-		fmt.Printf("| %s |", j.Name)
+	for _, table := range [][]jobs.Job{jobs.Targets(), jobs.Hard()} {
+		fmt.Print("\n| Server |")
 		for _, c := range contenders {
-			fmt.Printf(" %s |", cell(jobs.Mean(play(t, j, c, 3)...)))
+			fmt.Printf(" %s |", c.name)
 		}
-		fmt.Println()
+		fmt.Printf("\n|---|%s\n", strings.Repeat("---:|", len(contenders)))
+		for _, j := range table {
+			fmt.Printf("| %s |", j.Name)
+			for _, c := range contenders {
+				fmt.Printf(" %s |", cell(jobs.Mean(play(t, j, c, 3)...)))
+			}
+			fmt.Println()
+		}
 	}
 }
 

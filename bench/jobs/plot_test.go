@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"gonum.org/v1/plot"
@@ -104,5 +105,13 @@ func (c column) panel(results []jobs.Result, events func(jobs.Result) []time.Dur
 		p.Add(line)
 	}
 	p.X.Min, p.X.Max, p.Y.Min = 0, c.length.Seconds(), 0
+	p.Y.Tick.Marker = plot.TickerFunc(thousands)
 	return p, nil
+}
+
+func thousands(_, most float64) (ticks []plot.Tick) {
+	for n := 0; float64(n) <= most; n += 1000 {
+		ticks = append(ticks, plot.Tick{Value: float64(n), Label: strconv.Itoa(n)})
+	}
+	return ticks
 }

@@ -46,6 +46,7 @@ const (
 	RetryAfter Dialect = iota // only in the Retry-After of a refusal
 	GitHub                    // X-RateLimit headers on every answer, by a clock that is off
 	IETF                      // the RateLimit field on every answer
+	Silent                    // not at all
 )
 
 // skew is how far a GitHub window's clock is ahead.
@@ -89,7 +90,7 @@ func (w Window) judge(start time.Time, _ *rand.Rand) func(time.Time, http.Header
 			warned = now
 		}
 		w.report(h, 0, now, reset)
-		if w.Dialect != GitHub {
+		if w.Dialect == RetryAfter || w.Dialect == IETF {
 			h.Set("Retry-After", seconds(reset.Sub(now)))
 		}
 		return cmp.Or(w.Status, http.StatusTooManyRequests)

@@ -52,6 +52,16 @@ func Targets() []Job {
 	}
 }
 
+// Hard are the servers that a Limiter does worst against. They have no targets.
+func Hard() []Job {
+	return []Job{
+		{Name: "A window that says nothing", Items: 3000, Workers: 50, Limit: Window{Size: 300, Period: minute, Dialect: Silent}},
+		{Name: "A window of one second", Items: 3000, Workers: 50, Limit: Window{Size: 100, Period: second, Dialect: IETF}},
+		{Name: "No limit, 5% refused at random", Items: 3000, Workers: 50, Limit: Unlimited{Stray: 0.05}},
+		{Name: "Five clients, a quota of 50", Items: 3000, Workers: 100, Clients: 5, Limit: Window{Size: 50, Period: 10 * second, Dialect: IETF}},
+	}
+}
+
 // SuitsAllAtOnce reports whether j's targets hold for [Job.AllAtOnce] too. A
 // first burst above a quota that refuses with 403 is lost, and with no limit
 // the job is one round of answers, of which the ideal knows only the mean.
@@ -106,7 +116,8 @@ func Variations() []Job {
 		}
 		for _, rate := range []float64{1, 2, 4} {
 			b := Bucket{Rate: rate, Burst: 5 * rate, RetryAfter: hints}
-			add(sluggish, 2000, b, 100, atOnce)
+			add(sluggish, 2000, b, 100)
+			add(sluggish, 4000, b, atOnce)
 			add(func(j Job) Job { j.Curt = true; return sluggish(j) }, 2500, b, 100)
 		}
 	}
