@@ -3,14 +3,11 @@ package rebound
 import (
 	"cmp"
 	"context"
-	"errors"
-	"log/slog"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/rebound/rebound/internal/fault"
-	"github.com/rebound/rebound/internal/limit"
+	"github.com/rebound/rebound/internal/safety"
 )
 
 // admit readies the next attempt, once it may be sent. If it returns a reason
@@ -22,7 +19,7 @@ func (c *call) admit() Reason {
 	}
 	c.next = c.newAttempt()
 	c.next.aim(to)
-	c.next.req.Close = c.next.req.Close || to.Retire() && !upgrade(c.out)
+	c.next.req.Close = c.next.req.Close || to.Retire() && !safety.Upgrade(c.out)
 	if stop := c.awaitTurn(c.next); stop != goOn || c.last == nil {
 		return stop
 	}
@@ -77,55 +74,6 @@ func (c *call) refuse(why error, after time.Duration) {
 	c.comeBackIn(after)
 }
 
-// awaitTurn waits until the Limiter admits a.
-func (c *call) awaitTurn(a *attempt) Reason {
-	l := c.policy.Limiter
-	if l == nil {
-		return goOn
-	}
-	a.turn = l.newTurn(&a.req)
-	claim := c.claim(a)
-	owed := c.owed
-	if c.owed = 0; l.Store == nil && l.gates.TryAdmit(l.rules(), claim, &a.turn.place) {
-		return goOn
-	}
-
-	began := time.Now()
-	claim.Within = c.deadlineLeft(began)
-	if !c.budget.elastic {
-		claim.Within = min(claim.Within, c.budgetLeft(began))
-	}
-	if c.last != nil && claim.Within != NoLimit {
-		claim.Within -= time.Millisecond // past the deadline, its response could not be returned
-	}
-	err := l.gates.Admit(c.ctx, l.rules(), claim, &a.turn.place)
-
-	queued := time.Since(began)
-	held := max(queued-owed, 0)
-	c.held, c.waited = c.held+held, c.waited+queued-held
-	if c.budget.elastic {
-		c.free += held
-	}
-	if err == nil {
-		return goOn
-	}
-	late := new(limit.Late)
-	isLate := errors.As(err, &late)
-	if c.refuse(err, late.After); isLate {
-		return ReasonLimited
-	}
-	return reasonEnded
-}
-
-func (c *call) claim(a *attempt) limit.Claim {
-	return limit.Claim{Key: a.turn.key, Since: c.start, Cancel: c.cancel, Log: c, Failures: c.attempts}
-}
-
-// StoreFailed is for limit.Log.
-func (c *call) StoreFailed(err error) {
-	c.log(slog.LevelWarn, "rebound: the Limiter's Store failed, so it goes on alone", Event{Request: c.req, Err: err})
-}
-
 // rewind readies the request body for another attempt. That can mean waiting
 // for GetBody, or for the last attempt's Read to return.
 func (c *call) rewind() Reason {
@@ -137,8 +85,4 @@ func (c *call) rewind() Reason {
 		return cmp.Or(c.outOfTime(0), ReasonBody)
 	}
 	return c.outOfTime(0)
-}
-
-func upgrade(req *http.Request) bool {
-	return req.Method == http.MethodConnect || len(req.Header["Upgrade"]) > 0
 }

@@ -13,9 +13,9 @@
 // statuses 429, 502, 503 and 504. Never 400, 401, 403 or 404, nor an error
 // that is not known to be transient, such as a bad certificate.
 //
-// A retry also has to be safe. Reads such as GET, PUT, DELETE and any request
-// with an Idempotency-Key always are. Any other, a plain POST
-// above all, is sent again only if it provably never left, or got 429 or 503.
+// A retry also has to be safe. That is always so for reads such as GET, for PUT
+// and DELETE, and for a request with an Idempotency-Key. A plain POST or PATCH
+// is sent again only if it provably never left, or got 429 or 503.
 //
 // # Waiting
 //
@@ -37,8 +37,18 @@
 //
 // If the last attempt got a response, the caller gets it, whole, with a nil
 // error: check the status, as with any client. Otherwise the error is an
-// [*Error]. Policy.OnGiveUp hears of both.
+// [*Error]. Policy.OnGiveUp hears of both, and Policy.OnDone of every call.
 //
-// [Do] applies a policy to work that is not an HTTP request. Tests need not
-// sleep: in a [testing/synctest] bubble every wait passes at once.
+// # Batch jobs and deadlines
+//
+// With a [Limiter], a batch job runs at the pace that its server allows, without
+// being told the limit. [InteractivePolicy] is for a call that a person is
+// waiting for: it retries quickly, races a slow read with a second one, and fails
+// at once while a host is down. Policy.Endpoints adds other hosts to fail over to.
+//
+// # Other uses
+//
+// [Policy.Configure] sets a policy from a flag or an environment variable. [Do]
+// applies one to work that is not an HTTP request. Tests need not sleep: in a
+// [testing/synctest] bubble every wait passes at once.
 package rebound

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -260,4 +261,49 @@ func ExamplePolicy_DelayRange() {
 	// 24s 36s true
 	// 48s 1m12s true
 	// 4m0s 6m0s true
+}
+
+// The zero Limiter would do too: it keeps to what the server says.
+func ExampleLimiter() {
+	server := flakyServer(429)
+	defer server.Close()
+
+	client := rebound.NewClient(rebound.Policy{
+		BaseDelay: 10 * time.Millisecond,
+		Limiter:   &rebound.Limiter{Rate: 100, MaxInFlight: 2},
+	})
+	var workers sync.WaitGroup
+	for range 3 {
+		workers.Go(func() { show(client.Post(server.URL, "text/plain", strings.NewReader("item"))) })
+	}
+	workers.Wait()
+	// Output:
+	// 200 OK
+	// 200 OK
+	// 200 OK
+}
+
+func ExampleInteractivePolicy() {
+	primary, standby := flakyServer(503), flakyServer()
+	defer primary.Close()
+	defer standby.Close()
+
+	p := rebound.InteractivePolicy(10 * time.Second)
+	p.Endpoints = []string{primary.URL, standby.URL}
+	p.OnDone = func(e rebound.Event) { fmt.Println("from the standby:", e.Endpoint == standby.URL) }
+	show(rebound.NewClient(p).Get(primary.URL + "/prices"))
+	// Output:
+	// from the standby: true
+	// 200 OK
+}
+
+func ExamplePolicy_Configure() {
+	p := rebound.Policy{MaxAttempts: 3, Budget: time.Minute}
+	fmt.Println(p.Configure("budget=10s; retry-status=500,520-522; hedge"))
+	fmt.Println(p.Configure("delay=soon"))
+	fmt.Println(p.Settings())
+	// Output:
+	// <nil>
+	// rebound: setting "delay": "soon" is not a duration such as 1m30s, 250ms or 0.5
+	// attempts=3 budget=10s retry-status=500,520,521,522 hedge
 }

@@ -3,10 +3,8 @@ package rebound
 import (
 	"context"
 	"net/http"
-	"sync/atomic"
 	"time"
 
-	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/limit"
 )
 
@@ -60,71 +58,4 @@ type Store interface {
 
 func (l *Limiter) rules() limit.Rules {
 	return limit.Rules{Rate: l.Rate, Burst: l.Burst, MaxInFlight: l.MaxInFlight, Store: l.Store}
-}
-
-// newTurn returns a turn for req, which has yet to be admitted.
-func (l *Limiter) newTurn(req *http.Request) *turn {
-	if l.Key != nil {
-		return &turn{limiter: l, key: l.Key(req)}
-	}
-	return &turn{limiter: l, key: endpoint.Host(req.URL)}
-}
-
-// A turn is an attempt's place at the Limiter. Its methods do nothing on nil.
-type turn struct {
-	limiter *Limiter
-	key     string
-	place   limit.Place
-	unwatch func() bool // may be nil
-
-	// The place goes back only once both are set, or the next request could
-	// leave before the Limiter has heard of this one's Retry-After.
-	reported, ended atomic.Bool
-}
-
-// report tells the Limiter what came of the attempt, whose call has context ctx.
-func (t *turn) report(ctx context.Context, o *outcome) {
-	if t == nil {
-		return
-	}
-	answer := limit.Answer{After: o.After}
-	if o.resp != nil {
-		answer.Status, answer.Header = o.resp.StatusCode, o.resp.Header
-	}
-	t.place.Report(answer)
-	if t.limiter.MaxInFlight > 0 && ctx.Done() != nil && !t.ended.Load() {
-		t.unwatch = context.AfterFunc(ctx, t.place.Release) // a caller that cancels may never close the body
-	}
-	if t.reported.Store(true); t.ended.Load() {
-		t.release()
-	}
-}
-
-// end says that the attempt is over. It may be called from any goroutine.
-func (t *turn) end() {
-	if t == nil {
-		return
-	}
-	if t.ended.Store(true); t.reported.Load() {
-		t.release()
-	}
-}
-
-// release gives the place back now.
-func (t *turn) release() {
-	if t == nil {
-		return
-	}
-	if t.unwatch != nil {
-		t.unwatch()
-	}
-	t.place.Release()
-}
-
-// paused returns for how long the Limiter holds every request of t's key.
-func (t *turn) paused() time.Duration {
-	if t == nil {
-		return 0
-	}
-	return t.limiter.gates.Paused(t.key)
 }

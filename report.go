@@ -76,11 +76,11 @@ func (r *retrier) report(m moment, e Event) {
 
 // log writes to both logs. The level is info or warn.
 func (r *retrier) log(level slog.Level, message string, e Event) {
-	// Decoders that fill nil pointers leave a Logger with no handler.
+	// Decoders that fill nil pointers leave loggers that have nothing behind them.
 	if l := r.policy.Slog; l != nil && l.Handler() != nil && l.Enabled(r.ctx, level) {
 		l.LogAttrs(r.ctx, level, message, e.LogValue().Group()...)
 	}
-	if r.policy.Logger == nil {
+	if r.policy.Logger == nil || r.policy.Logger.Core() == nil {
 		return
 	}
 	zapLevel := zap.InfoLevel

@@ -48,8 +48,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return c.run()
 }
 
-// run is the one HTTP loop. Its steps are in admit.go, attempt.go, judge.go
-// and pause.go, in that order.
+// run is the one HTTP loop. A request's way leads through admit.go, attempt.go,
+// judge.go and learn.go, and after a failure through pause.go.
 func (c *call) run() (resp *http.Response, err error) {
 	defer func() { c.discardAllBut(resp) }() // also when a hook panics
 	for {

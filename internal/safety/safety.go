@@ -46,6 +46,11 @@ func Conditional(req *http.Request) bool {
 	return strings.Contains("&"+req.URL.RawQuery, "&if")
 }
 
+// Upgrade reports whether req asks to take its connection over.
+func Upgrade(req *http.Request) bool {
+	return req.Method == http.MethodConnect || len(req.Header["Upgrade"]) > 0
+}
+
 // NotHandled reports the statuses by which a server says that it did no work.
 // 408 is not one: timeout middleware sends it while the handler runs on.
 func NotHandled(status int) bool {
