@@ -9,6 +9,7 @@ require (
 	github.com/coder/websocket v1.8.15
 	github.com/google/go-github/v93 v93.0.0
 	github.com/hashicorp/go-retryablehttp v0.7.8
+	github.com/kelseyhightower/envconfig v1.4.0
 	github.com/openai/openai-go/v3 v3.105.0
 	github.com/quic-go/quic-go v0.66.0
 	github.com/rebound/rebound v0.0.0

@@ -8,13 +8,15 @@ import (
 
 // Counted returns p with hooks that add to counters, such as expvar.NewMap("rebound").
 func Counted(p rebound.Policy, counters *expvar.Map) rebound.Policy {
-	p.OnRetry = func(e rebound.Event) {
-		counters.Add("retries", 1)
-		counters.AddFloat("backoff_seconds", e.Wait.Seconds())
-		if e.Resuming && e.Attempt == 1 {
-			counters.Add("broken_downloads", 1)
+	p.OnAttempt = func(rebound.Event) { counters.Add("attempts", 1) }
+	p.OnDone = func(e rebound.Event) {
+		counters.Add("calls", 1)
+		switch {
+		case e.Reason != "":
+			counters.Add("failed_"+string(e.Reason), 1)
+		case e.Attempt > 1:
+			counters.Add("saved_by_a_retry", 1)
 		}
 	}
-	p.OnGiveUp = func(e rebound.Event) { counters.Add("gave_up_"+string(e.Reason), 1) }
 	return p
 }

@@ -22,6 +22,7 @@ func TestCounted(t *testing.T) {
 		{http.MethodGet, []http.HandlerFunc{answer}, false},
 		{http.MethodGet, []http.HandlerFunc{reply(http.StatusNotFound, "")}, true},
 		{http.MethodGet, []http.HandlerFunc{cut(3, answer), unavailable, answer}, false},
+		{http.MethodGet, []http.HandlerFunc{unavailable, answer}, false},
 		{http.MethodGet, []http.HandlerFunc{unavailable}, true},
 		{http.MethodPost, []http.HandlerFunc{hangUp}, true},
 	} {
@@ -30,5 +31,5 @@ func TestCounted(t *testing.T) {
 		equal(t, "call failed", err != nil, call.fails)
 	}
 	equal(t, "counters", counters.String(),
-		`{"backoff_seconds": 0.03125, "broken_downloads": 1, "gave_up_attempts": 1, "gave_up_unsafe": 1, "retries": 4}`)
+		`{"attempts": 11, "calls": 6, "failed_attempts": 1, "failed_permanent": 1, "failed_unsafe": 1, "saved_by_a_retry": 1}`)
 }

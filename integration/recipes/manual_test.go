@@ -37,7 +37,7 @@ func readText(t *testing.T, path string) string {
 
 func TestManualShowsExactlyThisCode(t *testing.T) {
 	unshown := snippets(t)
-	for _, page := range []string{"../../docs/recipes.md", "../../docs/proxies.md"} {
+	for _, page := range []string{"../../docs/recipes.md", "../../docs/sdks.md", "../../docs/moving.md", "../../docs/operating.md", "../../docs/proxies.md"} {
 		for _, block := range goBlock.FindAllStringSubmatch(readText(t, page), -1) {
 			code := strings.TrimSpace(block[1])
 			if _, ok := unshown[code]; !ok {

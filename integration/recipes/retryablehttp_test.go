@@ -104,7 +104,7 @@ func TestRetryableHTTPWaits(t *testing.T) {
 // documented fails unless the manual has a row on the difference that a test shows.
 func documented(t *testing.T, topic string) {
 	t.Helper()
-	if !strings.Contains(readText(t, "../../docs/recipes.md"), "\n| "+topic+" |") {
+	if !strings.Contains(readText(t, "../../docs/moving.md"), "\n| "+topic+" |") {
 		t.Errorf("the manual has no row %q", topic)
 	}
 }
