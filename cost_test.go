@@ -1,14 +1,31 @@
 package rebound_test
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/rebound/rebound"
 )
+
+func TestFirstAttemptIsInlineWithEveryFeatureOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := rebound.InteractivePolicy(sec)
+		p.Endpoints, p.Limiter = regions, &rebound.Limiter{Rate: 1000, Burst: 1000, MaxInFlight: 1}
+		var stack []byte
+		r := newRig(step(func(req *http.Request) (*http.Response, error) {
+			stack = debug.Stack()
+			return answer(200)(req)
+		}), p)
+		fetch(r, get(t, regions[0])).want(t, 200)
+		equal(t, "Base runs on the caller's goroutine", bytes.Contains(stack, []byte("rebound_test.fetch")), true)
+	})
+}
 
 func TestAllocationsOfASuccess(t *testing.T) {
 	// The length is unknown, so the GET pays for a hash too.
