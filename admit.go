@@ -19,7 +19,9 @@ func (c *call) admit() Reason {
 	}
 	c.next = c.newAttempt()
 	c.next.aim(to)
-	c.next.req.Close = c.next.req.Close || to.Retire() && !safety.Upgrade(c.out)
+	if c.last != nil && to.Retire() && !safety.Upgrade(c.out) {
+		c.next.req.Close = true
+	}
 	if stop := c.awaitTurn(c.next); stop != goOn || c.last == nil {
 		return stop
 	}
@@ -30,10 +32,10 @@ func (c *call) admit() Reason {
 // rather than fails, so that a blip fails nobody.
 func (c *call) choose() (target, Reason) {
 	switch {
+	case c.route == nil:
+		return target{}, goOn
 	case c.onward.site != nil:
 		return c.onward, goOn
-	case c.last == nil && !c.watched:
-		return target{site: &c.sites[0]}, goOn
 	}
 	for now := c.now(); ; now = time.Now() {
 		to, starved := c.pick(false, now)

@@ -11,7 +11,6 @@ import (
 	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/lookahead"
 	"github.com/rebound/rebound/internal/replay"
-	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/span"
 	"github.com/rebound/rebound/internal/watchdog"
 	"github.com/rebound/rebound/internal/wire"
@@ -22,33 +21,29 @@ import (
 // call, and writes nothing there.
 type attempt struct {
 	outcome
-	call    *call
-	to      target
-	alarmed bool                 // it may be hedged
-	race    atomic.Pointer[race] // nil unless it was late enough to be hedged
-	ctx     attemptContext
-	req     http.Request
-	clock   watchdog.Watchdog
-	turn    *turn         // nil without a Limiter
-	budget  time.Duration // what was left of it when the attempt began
-
-	source *replay.Body
-	trace  *wire.Trace    // nil for a read
-	plain  io.ReadCloser  // the request body, if it is not wrapped
-	upload *replay.Reader // or else its wrapper
-	reads  atomic.Int64   // of upload
+	call   *call
+	ctx    attemptContext
+	req    http.Request
+	clock  watchdog.Watchdog
+	budget time.Duration        // what was left of it when the attempt began
+	upload *upload              // nil for a read without a body
+	turn   *turn                // nil without a Limiter
+	race   atomic.Pointer[race] // nil unless it was late enough to be hedged
 
 	body    io.ReadCloser   // Base's; nil if the response has none to read
 	ahead   *lookahead.Body // nil until something reads body before the caller
 	readErr error           // what ended the reading of body
 	closed  atomic.Bool
+
+	probe   bool // its host is down
+	alarmed bool // it may be hedged
 }
 
 // try makes the attempt that was admitted. Unless it is raced, that takes no
 // other goroutine.
 func (c *call) try() {
 	a, began := c.next, c.now()
-	if failed := c.last; c.onward.site != nil {
+	if failed := c.last; failed != nil && c.onward.site != nil {
 		// A failover does not wait for the read-off, which can end meanwhile.
 		defer failed.discard()
 		defer time.AfterFunc(lookahead.ReadOffTime, failed.discard).Stop()
@@ -58,10 +53,10 @@ func (c *call) try() {
 	c.attempts++
 	if delay := c.hedgeDelay(a, began); delay > 0 {
 		a.alarmed = true
-		a.clock.SetAlarm(delay, a)
+		a.clock.SetAlarm(delay)
 		defer c.clearRace(a)
 	}
-	a.send(&c.body, began)
+	a.send(c.body, began)
 	if r := a.closeRace(); r != nil {
 		c.settle(r, a)
 		return
@@ -83,37 +78,32 @@ func (c *call) newAttempt() *attempt {
 
 func (a *attempt) open(c *call, number int) {
 	a.call, a.ctx.number = c, number
-	a.ctx.Context = a.clock.Watch(c.ctx)
+	a.ctx.Context = a.clock.Watch(c.ctx, a)
 }
 
 // aim gives the attempt its own copy of the request.
 func (a *attempt) aim(to target) {
 	c := a.call
-	a.to, a.entry = to, to.entry
+	a.site, a.probe = to.site, to.probe
 	a.req = *c.out.WithContext(&a.ctx)
-	if a.entry != c.own {
-		endpoint.Move(&a.req, c.own, a.entry)
-	}
-	if !safety.ReadOnly(a.req.Method) {
-		if a.trace == nil {
-			a.trace = new(wire.Trace)
-		}
-		a.ctx.hooks = a.trace.Start(&a.ctx, a)
+	if a.moved() {
+		endpoint.Move(&a.req, c.own, a.site.entry)
 	}
 }
+
+// moved reports whether the attempt goes to another endpoint than its URL's.
+func (a *attempt) moved() bool { return a.site != nil && a.site.entry != a.call.own }
 
 // send calls Base, and leaves either a response or an error in a.
 func (a *attempt) send(body *replay.Body, began time.Time) {
 	c := a.call
-	if a.source, a.upload = body, body.Attach(&a.req, a); a.upload == nil {
-		a.plain = a.req.Body
-	}
+	a.attach(body)
 	a.budget = c.budgetLeft(began)
 	a.clock.Start(began, a.headersDue(0))
 	resp, err := c.base.RoundTrip(&a.req)
 	uploaded, timeout := a.clock.Answered()
-	if a.took = a.clock.Now(); c.budget.elastic {
-		a.free = min(uploaded, a.took)
+	if a.took = a.clock.Now(); a.upload != nil && c.budget.elastic {
+		a.upload.free = min(uploaded, a.took)
 	}
 
 	switch {
@@ -121,7 +111,7 @@ func (a *attempt) send(body *replay.Body, began time.Time) {
 		// Base's error is only the echo of ours, and a response that came this
 		// late has lost its context.
 		err = timeout
-		errors.As(timeout, &a.ranOut)
+		a.abandoned, a.overBudget = true, timeout == error(&c.budget) //nolint:errorlint // identity is meant
 	case err == nil:
 		err = checkResponse(&a.req, resp)
 	case errors.Is(context.Cause(&a.ctx), wire.ErrLooping):
@@ -152,8 +142,8 @@ func checkResponse(req *http.Request, resp *http.Response) error {
 // accept changes resp in place, because trailers land on the original.
 func (a *attempt) accept(resp *http.Response) {
 	a.resp, resp.Request = resp, a.call.req
-	if own := a.call.own; a.entry != own {
-		endpoint.MoveBack(resp, a.req.URL, a.entry, own)
+	if a.moved() {
+		endpoint.MoveBack(resp, a.req.URL, a.site.entry, a.call.own)
 	}
 	if resp.Body == nil {
 		resp.Body = http.NoBody
@@ -164,7 +154,7 @@ func (a *attempt) accept(resp *http.Response) {
 		return
 	}
 	a.body, resp.Body = resp.Body, a
-	a.clock.Guard(a)
+	a.clock.GuardBody()
 }
 
 // headersDue returns when the attempt times out, if an upload last progressed
@@ -180,33 +170,13 @@ func (a *attempt) headersDue(progressed time.Duration) watchdog.Deadline {
 	return watchdog.Deadline{At: budget, Err: &c.budget}
 }
 
-// Progress is called as Base reads the request body.
-func (a *attempt) Progress(sent int64) {
-	// Socket buffers take this much at once, and a slow server reads it at this rate.
-	const buffered, perSecond = 4 << 20, 16 << 10
-	a.reads.Add(1)
-	arrives := a.clock.Now()
-	if a.call.attemptTimeout.elastic {
-		arrives += time.Duration(min(sent, buffered)/perSecond) * time.Second
-	}
-	a.clock.Progress(arrives, a.headersDue(arrives))
-}
-
-// BodyRead is for wire.Trace.
-func (a *attempt) BodyRead() int64 { return a.reads.Load() - replay.Unread(a.plain) }
-
-// Abort ends the attempt, from any goroutine.
-func (a *attempt) Abort(cause error) { a.clock.Cancel(cause) }
-
 // sent tells an attempt from the break that a resume starts with.
 func (a *attempt) sent() bool { return a.ctx.Context != nil }
 
 // release frees the attempt's timer, context, request body and place.
 func (a *attempt) release() {
 	a.clock.Stop()
-	if a.upload != nil {
-		_ = a.upload.Close()
-	}
+	a.upload.close()
 	a.turn.end()
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/resume"
 	"github.com/rebound/rebound/internal/safety"
-	"github.com/rebound/rebound/internal/wire"
 )
 
 // A call is one request's way through its attempts.
@@ -18,9 +17,8 @@ type call struct {
 	transport *Transport
 	base      http.RoundTripper
 	out       *http.Request // what the attempts copy: the caller's, or a resume's
-	body      replay.Body
-	route
-	owed time.Duration // backoff that is served in the Limiter's queue
+	body      *replay.Body
+	*route    // may be nil
 
 	next *attempt // admitted, and not yet judged
 	last *attempt // judged; its response stays open until the next is sent
@@ -35,20 +33,26 @@ func (t *Transport) newCall(req *http.Request) *call {
 	c.transport, c.base, c.out = t, t.base(), req
 	c.settings, c.ctx, c.req, c.start = s, req.Context(), req, time.Now()
 	c.cancel = req.Cancel //nolint:staticcheck // deprecated, but http.Client still sets it
-	c.body.Init(req, s.bufferLimit)
+	if c.body == nil {
+		c.body = noBody
+	} else {
+		c.body.Init(req, s.bufferLimit)
+	}
 	return c
 }
 
-// allocCall makes all that a success needs in one allocation.
+// allocCall makes all that a success needs in one allocation. Its size is much of
+// the cost of a call, so what only a failure needs is behind pointers.
 func allocCall(req *http.Request, s *settings) *call {
 	switch {
-	case !safety.ReadOnly(req.Method):
-		both := new(struct {
-			call
-			wire.Trace
+	case !safety.ReadOnly(req.Method) || hasBody(req):
+		all := new(struct {
+			call   call
+			body   replay.Body
+			upload upload
 		})
-		both.first.trace = &both.Trace
-		return &both.call
+		all.call.body, all.call.first.upload = &all.body, &all.upload
+		return &all.call
 	case !s.policy.DisableResume && resume.Repeatable(req):
 		both := new(struct {
 			call     call
@@ -77,17 +81,16 @@ func (c *call) check() error {
 func (c *call) sequel(ctx context.Context, req *http.Request) *call {
 	s := &call{
 		retrier:   retrier{settings: c.settings, ctx: ctx, cancel: c.cancel, req: req, start: time.Now(), resuming: true},
-		transport: c.transport, base: c.base, out: req,
+		transport: c.transport, base: c.base, out: req, body: noBody,
 	}
-	s.findSites(c.last.entry)
+	s.findSites(c.last.entry())
 	return s
 }
 
 // broke makes a break in the response body the call's last outcome.
 func (c *call) broke(err error) {
-	c.last = &attempt{call: c, source: &c.body, outcome: outcome{err: err}}
+	c.last = &attempt{call: c, outcome: outcome{err: err}}
 	c.last.judge()
-	c.know(&c.sites[0])
 	c.note(&c.last.outcome)
 }
 

@@ -46,7 +46,7 @@ func (r *retrier) giveUp(last *outcome, e *Event) error {
 		if e.Reason = ReasonDeadline; r.attempts == 0 {
 			return failure // nor has one that came too late
 		}
-	case last.ranOut == &r.budget:
+	case last.overBudget:
 		failure = fault.After(failure, r.failure)
 		e.Err = failure
 	}

@@ -21,7 +21,6 @@ type attemptKey struct{}
 type attemptContext struct {
 	context.Context
 	number int
-	hedge  bool                   // it hides the caller's hooks, which are not made for two attempts at once
 	hooks  *httptrace.ClientTrace // nil if the caller's are not replaced
 }
 
@@ -35,7 +34,15 @@ func (c *attemptContext) Value(key any) any {
 	if c.hooks != nil && key == wire.Key {
 		return c.hooks
 	}
-	if c.hedge && wire.Hooks(key) {
+	return c.Context.Value(key)
+}
+
+// untraced hides the caller's httptrace hooks from a hedge. They are not made
+// for two attempts at once.
+type untraced struct{ context.Context }
+
+func (c untraced) Value(key any) any {
+	if wire.Hooks(key) {
 		return nil
 	}
 	return c.Context.Value(key)

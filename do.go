@@ -28,7 +28,7 @@ func Do[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error
 		r.record(last)
 		var wait time.Duration
 		if stop = r.mustStop(last); stop == goOn {
-			wait, stop = r.delay(last.After, last.took, time.Now())
+			wait, stop = r.delay(r.attempts, last.After, last.took, time.Now())
 		}
 		if stop == goOn {
 			r.report(retrying, r.retryEvent(last, wait))
@@ -56,7 +56,7 @@ func try[T any](r *retrier, fn func(context.Context) (T, error)) (T, *outcome) {
 	o := &outcome{err: unmarked(err), took: time.Since(began), Verdict: Verdict{Retry: err != nil && !final(err), Safe: true}}
 	ended := err != nil && r.ended() != nil
 	if err != nil && o.took >= left && !ended && !permanent(err) {
-		o.ranOut, o.Retry = first, true
+		o.overBudget, o.Retry = first == &r.budget, true
 		if o.err = fault.After(first, err); errors.Is(err, context.DeadlineExceeded) {
 			o.err = first // fn's error is only the echo of ours
 		}

@@ -16,7 +16,7 @@ const unlearnedHedgeDelay = time.Second
 // conditional write, whose twins would refuse each other.
 func (c *call) raceable() bool {
 	req := c.out
-	if c.resuming || safety.Upgrade(req) || len(req.Trailer) > 0 || req.Body != nil && req.Body != http.NoBody && req.GetBody == nil {
+	if c.resuming || safety.Upgrade(req) || len(req.Trailer) > 0 || hasBody(req) && req.GetBody == nil {
 		return false
 	}
 	switch req.Method {
@@ -29,10 +29,10 @@ func (c *call) raceable() bool {
 // hedgeDelay returns how long a may take before it is raced, or zero for ever.
 // A probe is raced under any policy, so that its caller still gets an answer.
 func (c *call) hedgeDelay(a *attempt, now time.Time) time.Duration {
-	if !c.hedge && !a.to.probe || !c.raceable() {
+	if !c.hedge && !a.probe || !c.raceable() {
 		return 0
 	}
-	if usual := cmp.Or(c.policy.HedgeAfter, a.to.Host.HedgeDelay()); usual > 0 && !a.to.probe {
+	if usual := cmp.Or(c.policy.HedgeAfter, a.site.Host.HedgeDelay()); usual > 0 && !a.probe {
 		return usual
 	}
 	return min(unlearnedHedgeDelay, c.caller(now).Patience/2)
@@ -41,15 +41,15 @@ func (c *call) hedgeDelay(a *attempt, now time.Time) time.Duration {
 // admitHedge aims h to race a, and reports whether it may go at once.
 func (c *call) admitHedge(h, a *attempt) bool {
 	now := time.Now()
-	to := c.spare(a.to.site, now)
-	if to == nil && !a.to.probe && c.open(a.to.site, now) {
-		to = a.to.site
+	to := c.spare(a.site, now)
+	if to == nil && !a.probe && c.open(a.site, now) {
+		to = a.site
 	}
 	// Some GetBody functions rewind the very reader that a is still sending.
-	if to == nil || !a.upload.Finished() {
+	if to == nil || !a.upload.finished() {
 		return false
 	}
-	if !a.to.probe && (to.Host.ShortOfTokens(c.allWaits, now) || !a.to.Host.SpendHedge()) {
+	if !a.probe && (to.Host.ShortOfTokens(c.allWaits, now) || !a.site.Host.SpendHedge()) {
 		return false
 	}
 	h.aim(target{site: to})

@@ -19,16 +19,24 @@ type outcome struct {
 	shown *http.Response // what hooks get in its place, once it is being read off
 	err   error
 	Verdict
-	sign      hosts.Sign
-	abandoned bool // it failed only in that we stopped waiting
-	hedged    bool
-	entry     *endpoint.Entry // where it went; nil without Endpoints
+	site *site         // where it went; nil if the call has no route
+	took time.Duration // up to its headers
 
-	ranOut  *clock        // the policy's clock that cut the attempt short, if one did
-	forces  Reason        // stops the call, whatever the Verdict
-	applied bool          // it is a write that failed, and may have run
-	took    time.Duration // up to its headers
-	free    time.Duration // the part of it that is not charged to the budget
+	sign        hosts.Sign // what it shows of its host
+	abandoned   bool       // it failed only in that we stopped waiting
+	overBudget  bool       // the Budget cut it short
+	interrupted bool       // by the end of the caller's context
+	applied     bool       // it is a write that failed, and may have run
+	doubtful    bool       // it is a write whose refusal may be an earlier attempt's doing
+	hedged      bool
+}
+
+// entry returns the endpoint that the attempt went to, or nil.
+func (o *outcome) entry() *endpoint.Entry {
+	if o.site == nil {
+		return nil
+	}
+	return o.site.entry
 }
 
 // failure returns a failed outcome as an error.
@@ -53,7 +61,7 @@ func (a *attempt) judge() {
 		a.judgeResponse()
 	}
 	a.applied = a.mayHaveRun()
-	if a.call.policy.Classify != nil && a.forces == goOn && (a.resp == nil || !safety.NeverRetried(a.resp.StatusCode)) {
+	if a.call.policy.Classify != nil && !a.interrupted && !a.doubtful && (a.resp == nil || !safety.NeverRetried(a.resp.StatusCode)) {
 		a.classify()
 		a.applied = a.mayHaveRun()
 	}
@@ -65,19 +73,19 @@ func (a *attempt) judge() {
 
 func (a *attempt) judgeError() {
 	c := a.call
-	a.Safe = a.trace.Unprocessed(a.err) || c.idempotent(c.req)
+	a.Safe = a.upload.unprocessed(a.err) || c.idempotent(c.req)
 	if ended := c.ended(); ended != nil {
-		if a.forces = reasonEnded; errors.Is(ended, context.DeadlineExceeded) {
+		if a.interrupted = true; errors.Is(ended, context.DeadlineExceeded) {
 			a.sign, a.abandoned = hosts.Failed, true // a black hole shows in no other way
 		}
 		return
 	}
 	// A failing request body can return the very errors that a network does.
-	a.Retry = !a.source.Failed() && c.transient(a.err)
+	a.Retry = !a.upload.failed() && c.transient(a.err)
 	if refused, ok := fault.ConnectStatus(a.err); ok {
 		a.After, a.sign = refused.After, statusSign(refused.Status)
 	} else if a.Retry && fault.TimedOut(a.err) {
-		a.sign, a.abandoned = hosts.Failed, a.ranOut != nil
+		a.sign = hosts.Failed
 	} else if a.Retry {
 		a.sign = hosts.Refused
 	}
@@ -92,8 +100,7 @@ func (a *attempt) judgeResponse() {
 		// An earlier attempt with this key is still running.
 		a.Retry, a.Safe = !forbidsRetry(a.resp.Header), true
 	case (status == http.StatusPreconditionFailed || status == http.StatusConflict) && safety.Conditional(c.req):
-		// The race that it lost may have been against an earlier attempt.
-		a.forces = ReasonUnsafe
+		a.doubtful = true
 	}
 }
 
@@ -112,10 +119,10 @@ func (a *attempt) classify() {
 // mayHaveRun reports whether a write failed in a way that leaves that open.
 func (a *attempt) mayHaveRun() bool {
 	switch {
-	case a.trace == nil:
+	case a.upload == nil || safety.ReadOnly(a.req.Method):
 		return false
 	case a.resp == nil:
-		return !a.trace.Unprocessed(a.err)
+		return !a.upload.unprocessed(a.err)
 	}
 	status := a.resp.StatusCode
 	if safety.NotHandled(status) || status == http.StatusNotImplemented {

@@ -3,6 +3,7 @@ package rebound
 import (
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/limit"
@@ -11,22 +12,28 @@ import (
 
 // learn takes a judged attempt into its host's books and the call's, and reports it.
 func (c *call) learn(a *attempt) {
-	s := a.to.site
-	s.tried = true
-	if a.Retry {
-		c.know(s)
-		c.heed(s, a.After, a.clock.Origin().Add(a.took))
-	} else if s.Host == nil && !c.transport.hosts.Empty() {
-		s.Host = c.transport.hosts.Find(c.hostName(s)) // one that never failed is not remembered
+	if c.route == nil && a.Retry {
+		c.findSites(nil)
+		a.site = &c.sites[0]
 	}
-	if s.Host != nil {
+	if s := a.site; s != nil {
+		s.tried = true
 		s.Record(c.result(a))
+		if a.Retry {
+			c.heed(s, a.After, a.clock.Origin().Add(a.took))
+		}
+		if len(c.sites) > 1 {
+			c.bench(s, a.turn.paused()) // a spent quota too
+		}
+	} else if table := &c.transport.hosts; !table.Empty() {
+		// A host that has never failed is not worth remembering.
+		if visit := (hosts.Visit{Host: table.Find(endpoint.Host(c.req.URL))}); visit.Host != nil {
+			visit.Record(c.result(a))
+		}
 	}
-	if len(c.sites) > 1 {
-		c.bench(s, a.turn.paused()) // a spent quota too
-	}
+	c.free += a.upload.freeTime()
 	c.record(&a.outcome)
-	if a.forces == ReasonUnsafe { // its status would tell a wrong story
+	if a.doubtful { // its status would tell a wrong story
 		a.discard()
 		a.resp, a.err = nil, fault.After(a.failure(), c.failure)
 	}
@@ -35,7 +42,7 @@ func (c *call) learn(a *attempt) {
 func (c *call) result(a *attempt) hosts.Result {
 	r := hosts.Result{
 		Sign: a.sign, Began: a.clock.Origin(), Took: a.took,
-		Abandoned: a.abandoned, Probe: a.to.probe, EarnsHedge: c.hedge && c.attempts == 1 && !a.hedged,
+		Abandoned: a.abandoned, Probe: a.probe, EarnsHedge: c.hedge && c.attempts == 1 && !a.hedged,
 	}
 	if a.sign != hosts.Answered {
 		r.Caller = c.caller(r.Began)

@@ -11,7 +11,8 @@ func (c *call) plan() (time.Duration, Reason) {
 		return 0, ReasonBody
 	}
 	now := time.Now()
-	if c.onward = (target{}); len(c.sites) > 1 && c.last.sent() {
+	c.onward, c.owed = target{}, 0
+	if len(c.sites) > 1 && c.last.sent() {
 		if c.onward, _ = c.pick(false, now); c.onward.site != nil {
 			c.failovers++
 			return 0, goOn
@@ -20,7 +21,7 @@ func (c *call) plan() (time.Duration, Reason) {
 	if c.failsFast(now) {
 		return 0, ReasonDown
 	}
-	wait, stop := c.delay(c.endRound(now), c.last.took, now)
+	wait, stop := c.delay(c.attempts-c.failovers, c.endRound(now), c.last.took, now)
 	switch {
 	case stop != goOn && c.last.turn.paused() > 0:
 		stop = ReasonLimited

@@ -33,7 +33,7 @@ func (a *attempt) Ring() {
 	r := &race{judging: make(chan struct{}, 1), done: make(chan struct{})}
 	h := &r.hedge
 	h.open(c, a.ctx.number)
-	h.hedged, h.ctx.hedge = true, true
+	h.hedged, h.ctx.Context = true, untraced{h.ctx.Context}
 	if !a.race.CompareAndSwap(nil, r) {
 		h.discard()
 		return
@@ -42,7 +42,7 @@ func (a *attempt) Ring() {
 	defer func() {
 		if value := recover(); value != nil {
 			r.panicked = func() { panic(value) } // where the caller can recover
-			a.Abort(errLost)
+			a.clock.Cancel(errLost)
 		}
 		if !won {
 			h.discard()
@@ -86,11 +86,11 @@ func (r *race) judge(runner, rival *attempt) (won bool) {
 	if runner.hedged {
 		won = !runner.Retry && runner.resp != nil && runner.resp.StatusCode < http.StatusBadRequest
 	} else {
-		won = !runner.Retry || runner.ranOut == &runner.call.budget
+		won = !runner.Retry || runner.overBudget
 	}
 	if won {
 		r.winner = runner
-		rival.Abort(errLost)
+		rival.clock.Cancel(errLost)
 	}
 	return won
 }
@@ -99,7 +99,7 @@ func (r *race) judge(runner, rival *attempt) (won bool) {
 func (a *attempt) lose(winner *attempt) {
 	if a.resp != nil {
 		a.After, _ = RetryAfter(a.resp.Header, time.Now())
-	} else if a.err = errLost; winner.hedged && winner.to.site != a.to.site {
+	} else if a.err = errLost; winner.hedged && winner.site != a.site {
 		a.sign, a.abandoned = hosts.Failed, true // another host was quicker, despite its late start
 	}
 	a.turn.report(a.call.ctx, &a.outcome)
@@ -133,7 +133,7 @@ func (c *call) settle(r *race, a *attempt) {
 // has work to do only after a panic.
 func (c *call) clearRace(a *attempt) {
 	if r := a.closeRace(); r != nil && c.last != &r.hedge {
-		r.hedge.Abort(errLost)
+		r.hedge.clock.Cancel(errLost)
 		<-r.done
 		r.hedge.discard()
 	}

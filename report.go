@@ -37,8 +37,8 @@ func (r *retrier) event(o *outcome) Event {
 		Hedged:       o.hedged,
 		Hedges:       int(r.hedges.Load()),
 	}
-	if o.entry != nil {
-		e.Endpoint = o.entry.Text
+	if entry := o.entry(); entry != nil {
+		e.Endpoint = entry.Text
 	}
 	return e
 }

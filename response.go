@@ -21,7 +21,7 @@ func (a *attempt) Read(p []byte) (int, error) {
 type budgetedBody struct{ *attempt }
 
 func (b budgetedBody) Read(p []byte) (int, error) {
-	if left := span.Add(b.call.budgetLeft(time.Now()), b.free); left < b.call.stallTimeout.limit {
+	if left := span.Add(b.call.budgetLeft(time.Now()), b.upload.freeTime()); left < b.call.stallTimeout.limit {
 		return b.read(p, left, &b.call.budget)
 	}
 	return b.attempt.Read(p)
@@ -50,7 +50,7 @@ func (a *attempt) read(p []byte, within time.Duration, late *clock) (int, error)
 	}
 	a.readErr = err
 	// A server can finish its answer while it is still reading the request.
-	if err != io.EOF || a.upload.Finished() {
+	if err != io.EOF || a.upload.finished() {
 		a.release()
 	}
 	a.turn.end()

@@ -29,7 +29,6 @@ type retrier struct {
 
 	maybeApplied bool
 	hedges       atomic.Int32 // counted on their own goroutines
-	failovers    int          // attempts that followed no wait
 	start        time.Time
 	attempts     int
 	free         time.Duration // time that is not charged to the budget
@@ -61,10 +60,9 @@ func (r *retrier) record(o *outcome) {
 
 // note takes an outcome into the books.
 func (r *retrier) note(o *outcome) {
-	r.free += o.free
 	r.comeBackIn(o.After)
 	r.maybeApplied = r.maybeApplied || o.applied
-	if !o.Retry || o.ranOut == &r.budget {
+	if !o.Retry || o.overBudget {
 		return
 	}
 	if ended := r.ended(); ended == nil || !errors.Is(o.err, ended) {
@@ -81,13 +79,15 @@ func (r *retrier) comeBackIn(d time.Duration) {
 // mustStop returns why no attempt may follow o, however soon.
 func (r *retrier) mustStop(o *outcome) Reason {
 	switch {
-	case o.forces != goOn:
-		return o.forces
+	case o.interrupted:
+		return reasonEnded
+	case o.doubtful:
+		return ReasonUnsafe
 	case !o.Retry && o.err == nil && (o.resp == nil || o.resp.StatusCode < http.StatusBadRequest):
 		return reasonAnswered
 	case !o.Retry:
 		return ReasonPermanent
-	case o.ranOut == &r.budget:
+	case o.overBudget:
 		return ReasonBudget
 	case r.ended() != nil:
 		return reasonEnded
@@ -99,13 +99,13 @@ func (r *retrier) mustStop(o *outcome) Reason {
 	return goOn
 }
 
-// delay draws the wait before the next attempt, which may take as long as the
-// last one took, or returns why none fits.
-func (r *retrier) delay(hint, took time.Duration, now time.Time) (time.Duration, Reason) {
+// delay draws the wait after a round of attempts, or returns why none fits. The
+// next attempt may take as long as the last one took.
+func (r *retrier) delay(round int, hint, took time.Duration, now time.Time) (time.Duration, Reason) {
 	if hint > r.longestHint {
 		return 0, ReasonBudget
 	}
-	lo, hi := r.backoff.window(r.attempts - r.failovers)
+	lo, hi := r.backoff.window(round)
 	if r.attempts > quickRetries {
 		lo, hi = max(lo, minSleep), max(hi, minSleep)
 	}

@@ -1,6 +1,7 @@
 package rebound
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -9,21 +10,23 @@ import (
 	"github.com/rebound/rebound/internal/hosts"
 )
 
-// A route is the places that a call may go to.
+// A route is the places that a call may go to, and its way among them. Under a
+// policy that tracks no hosts, a call has none until it fails.
 type route struct {
-	sites   []site          // in the order in which it prefers them
-	own     *endpoint.Entry // the one that its URL lies under, if any
-	watched bool            // the hosts' health and speed are tracked
-	onward  target          // where it fails over to, if it does
-	only    [1]site         // room for sites, without Endpoints
+	sites     []site          // in the order in which it prefers them
+	own       *endpoint.Entry // the one that its URL lies under, if any
+	onward    target          // where it fails over to, if it does
+	failovers int             // attempts that followed no wait
+	owed      time.Duration   // backoff that is served in the Limiter's queue
+	room      [2]site         // saves sites an allocation
 }
 
 // A site is one place, and the call's dealings with it.
 type site struct {
-	hosts.Visit                 // its Host is nil until something is known of it
-	entry       *endpoint.Entry // nil without Endpoints
-	notBefore   time.Duration   // from the call's start: what its hint asked for
-	tried       bool            // in this round
+	hosts.Visit
+	entry     *endpoint.Entry // nil without Endpoints
+	notBefore time.Duration   // from the call's start: what its hint asked for
+	tried     bool            // in this round
 }
 
 // A target is the site that was chosen for an attempt.
@@ -34,40 +37,28 @@ type target struct {
 
 // findSites lists the call's sites: preferred if it is one, its own, and the rest.
 func (c *call) findSites(preferred *endpoint.Entry) {
-	c.sites, c.own = c.only[:], c.endpoints.Match(c.req.URL)
-	if c.own != nil {
-		c.sites = make([]site, 0, len(c.endpoints))
-		add := func(e *endpoint.Entry) {
-			if e != nil && !slices.ContainsFunc(c.sites, func(s site) bool { return s.entry == e }) {
-				c.sites = append(c.sites, site{entry: e})
-			}
+	c.route = &route{own: c.endpoints.Match(c.req.URL)}
+	c.sites = c.room[:0]
+	add := func(name string, e *endpoint.Entry) {
+		if !slices.ContainsFunc(c.sites, func(s site) bool { return s.entry == e }) {
+			c.sites = append(c.sites, site{Visit: hosts.Visit{Host: c.transport.hosts.Get(name)}, entry: e})
 		}
-		add(preferred)
-		add(c.own)
+	}
+	if c.own == nil {
+		add(endpoint.Host(c.req.URL), nil)
+	} else {
+		first := cmp.Or(preferred, c.own)
+		add(first.Name, first)
+		add(c.own.Name, c.own)
 		for i := range c.endpoints {
-			add(&c.endpoints[i])
+			add(c.endpoints[i].Name, &c.endpoints[i])
 		}
 	}
-	if c.watched = len(c.sites) > 1 || c.policy.FailFast || c.hedge; c.watched {
+	if len(c.sites) > 1 || c.policy.FailFast || c.hedge {
 		for i := range c.sites {
-			c.know(&c.sites[i]).Watch()
+			c.sites[i].Host.Watch()
 		}
 	}
-}
-
-// know gives s its Host, which the Transport then remembers.
-func (c *call) know(s *site) *hosts.Host {
-	if s.Host == nil {
-		s.Host = c.transport.hosts.Get(c.hostName(s))
-	}
-	return s.Host
-}
-
-func (c *call) hostName(s *site) string {
-	if s.entry != nil {
-		return s.entry.Name
-	}
-	return endpoint.Host(c.req.URL)
 }
 
 // caller describes the call to a host that may be down.
@@ -146,7 +137,7 @@ func (c *call) endRound(now time.Time) time.Duration {
 		s := &c.sites[i]
 		s.tried = false
 		hint := max(s.notBefore-now.Sub(c.start), 0)
-		if s == c.last.to.site || len(c.sites) == 1 {
+		if s == c.last.site || len(c.sites) == 1 {
 			hint = max(hint, c.last.After)
 		}
 		if all = min(all, hint); !s.Host.Down(c.caller(now)) {

@@ -44,7 +44,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if last, stop := c.begin(c.check()); stop != goOn {
 		return nil, c.conclude(last, stop)
 	}
-	c.findSites(nil)
+	if c.hedge || c.policy.FailFast || c.endpoints.Match(req.URL) != nil {
+		c.findSites(nil)
+	}
 	return c.run()
 }
 
@@ -76,7 +78,7 @@ func (c *call) finish(stop Reason) (*http.Response, error) {
 		return nil, err
 	}
 	if stop == reasonAnswered && c.download != nil && last.body != nil && resume.Possible(last.resp) {
-		c.download.start(c, last.resp)
+		c.download.start(c)
 	}
 	return last.resp, nil
 }

@@ -40,8 +40,7 @@ func (c *call) awaitTurn(a *attempt) Reason {
 	}
 	a.turn = l.newTurn(&a.req)
 	claim := c.claim(a)
-	owed := c.owed
-	if c.owed = 0; l.Store == nil && l.gates.TryAdmit(l.rules(), claim, &a.turn.place) {
+	if l.Store == nil && l.gates.TryAdmit(l.rules(), claim, &a.turn.place) {
 		return goOn
 	}
 
@@ -50,8 +49,11 @@ func (c *call) awaitTurn(a *attempt) Reason {
 	if !c.budget.elastic {
 		claim.Within = min(claim.Within, c.budgetLeft(began))
 	}
-	if c.last != nil && claim.Within != NoLimit {
-		claim.Within -= time.Millisecond // past the deadline, its response could not be returned
+	var owed time.Duration
+	if c.last != nil {
+		if owed = c.owed; claim.Within != NoLimit {
+			claim.Within -= time.Millisecond // past the deadline, its response could not be returned
+		}
 	}
 	err := l.gates.Admit(c.ctx, l.rules(), claim, &a.turn.place)
 

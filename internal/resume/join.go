@@ -31,7 +31,7 @@ func (t *Tracker) Join(resp *http.Response, body io.Reader) error {
 	case t.ranged && next.status == http.StatusPartialContent:
 		return t.joinRange(&next)
 	case t.ranged && next.status != t.first.status:
-		return t.GiveUpRanges("status " + strconv.Itoa(next.status))
+		return t.GiveUpRanges("status " + strconv.Itoa(resp.StatusCode))
 	case t.ranged && t.first.comparable(&next) && t.first.changed(&next):
 		return errChanged
 	case t.ranged && (next.length < 0 || next.length != t.length || next.partial):
@@ -39,7 +39,7 @@ func (t *Tracker) Join(resp *http.Response, body io.Reader) error {
 		// show that this is the whole.
 		return t.GiveUpRanges("a 200 that may be only a part")
 	case next.status != t.first.status:
-		return mismatch("the new request got status " + strconv.Itoa(next.status))
+		return mismatch("the new request got status " + strconv.Itoa(resp.StatusCode))
 	}
 	return t.joinWhole(&next, body)
 }

@@ -37,21 +37,32 @@ type Tracker struct {
 	length    int64 // of the whole body; -1 until it is known
 	delivered int64
 	digest    *digest // of the delivered bytes; nil while there are none, or if vouched
+	*sequels          // nil until the body breaks
+	trailers  bool    // the first answer declared some
+	vouched   bool    // the ETag stands in for the digest
+}
 
+// sequels is what a Tracker knows of the answers after the first.
+type sequels struct {
 	joined    int64 // delivered, when the current answer took over
 	end       int64 // where the current answer has to end; -1 if anywhere
 	mark      int64 // delivered, when Advanced was last asked
 	refetched int64
 	ranged    bool // the latest request has our Range
-	trailers  bool // the first answer declared some
-	vouched bool // the ETag stands in for the digest
 	noRanges  bool // the server refuses ranges, or they cannot be used
+}
+
+// Broke says that the body has broken. Until then only Read may be called.
+func (t *Tracker) Broke() {
+	if t.sequels == nil {
+		t.sequels = &sequels{end: -1}
+	}
 }
 
 // Init starts following resp, for which Possible was true.
 func (t *Tracker) Init(resp *http.Response) {
 	t.first.read(resp)
-	t.length, t.end, t.trailers = t.first.length, -1, len(resp.Trailer) > 0
+	t.length, t.trailers = t.first.length, len(resp.Trailer) > 0
 	// A strong ETag is trusted for a range, so it may as well be for a refetch.
 	t.vouched = t.first.strongETag() && !t.first.encodedLive() && strings.EqualFold(first(resp.Header["Accept-Ranges"]), "bytes")
 }
@@ -60,7 +71,7 @@ func (t *Tracker) Init(resp *http.Response) {
 // of the whole, as far as anything declared it.
 func (t *Tracker) Read(body io.Reader, p []byte) (int, error) {
 	n, err := body.Read(p)
-	if t.end >= 0 && t.delivered+int64(n) > t.end {
+	if t.sequels != nil && t.end >= 0 && t.delivered+int64(n) > t.end {
 		if t.ranged && t.delivered == t.joined {
 			return 0, t.GiveUpRanges("an answer that is longer than it declared")
 		}

@@ -9,18 +9,18 @@ import (
 // A version is what an answer's head says about its body. It is a copy, since
 // the caller is free to edit the response that it was given.
 type version struct {
-	status               int
 	length               int64     // -1 if none was declared
 	part                 byteRange // zero unless the status is 206
 	etag, modified, date string
 	encoding             string
+	status               int32
 	decoded              bool // net/http decompresses the body
 	partial              bool // it has a Content-Range, whatever its status
 }
 
 func (v *version) read(resp *http.Response) {
 	h := resp.Header
-	v.status, v.length, v.decoded = resp.StatusCode, -1, resp.Uncompressed
+	v.status, v.length, v.decoded = int32(resp.StatusCode), -1, resp.Uncompressed
 	v.etag, v.encoding = first(h["Etag"]), strings.Join(h["Content-Encoding"], ",")
 	v.partial = len(h["Content-Range"]) > 0
 	if v.modified = first(h["Last-Modified"]); v.modified != "" {

@@ -16,39 +16,43 @@ type Deadline struct {
 	Err error
 }
 
-// An Alarm is rung, on a goroutine of its own, if the headers are late.
-type Alarm interface{ Ring() }
+// An Attempt is what a Watchdog watches. It is called on the timer's goroutine.
+type Attempt interface {
+	Ring()    // the alarm's time has come, and the headers have not
+	io.Closer // its response body, which may ignore its context
+}
 
 // A Watchdog cancels a context that misses a Deadline. The deadline moves with
 // every chunk sent or read, but the timer is moved only to fire sooner: when it
 // fires early, it sets itself again.
 type Watchdog struct {
-	origin time.Time
-	cancel context.CancelCauseFunc
-	body   io.Closer
+	origin  time.Time
+	cancel  context.CancelCauseFunc
+	attempt Attempt
 
 	mu       sync.Mutex
-	alarm    Alarm // nil once it has rung, or the headers have come
-	alarmAt  time.Duration
 	timer    *time.Timer
 	due      Deadline
+	alarm    time.Duration // zero: none, or it has rung
 	fires    time.Duration // when the timer does, if it is running
 	uploaded time.Duration // when the upload last progressed
 	armed    bool
 	running  bool
 	answered bool // the headers have come, so the upload no longer counts
+	hasBody  bool
 	expired  bool
 	stopped  bool
 }
 
 // Watch returns the context that w cancels. It is called first, and once.
-func (w *Watchdog) Watch(parent context.Context) (ctx context.Context) {
+func (w *Watchdog) Watch(parent context.Context, a Attempt) (ctx context.Context) {
+	w.attempt = a
 	ctx, w.cancel = context.WithCancelCause(parent)
 	return ctx
 }
 
-// SetAlarm has a rung at a time. It is called before Start.
-func (w *Watchdog) SetAlarm(at time.Duration, a Alarm) { w.alarm, w.alarmAt = a, at }
+// SetAlarm sets a time for Ring. It is called before Start.
+func (w *Watchdog) SetAlarm(at time.Duration) { w.alarm = at }
 
 // Start sets the clock to zero at origin, with a deadline for the headers.
 func (w *Watchdog) Start(origin time.Time, due Deadline) {
@@ -75,13 +79,12 @@ func (w *Watchdog) Progress(now time.Duration, due Deadline) {
 func (w *Watchdog) Answered() (uploaded time.Duration, timeout error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.armed, w.answered, w.alarm = false, true, nil
+	w.armed, w.answered, w.alarm = false, true, 0
 	return w.uploaded, w.timeout()
 }
 
-// Guard makes a later timeout close body too, in case it ignores its context.
-// No deadline may be armed.
-func (w *Watchdog) Guard(body io.Closer) { w.body = body }
+// GuardBody makes a later timeout close the attempt too. No deadline may be armed.
+func (w *Watchdog) GuardBody() { w.hasBody = true }
 
 // Arm sets a deadline.
 func (w *Watchdog) Arm(now time.Duration, due Deadline) {
@@ -128,8 +131,8 @@ func (w *Watchdog) timeout() error {
 // schedule makes the timer fire no later than it is needed.
 func (w *Watchdog) schedule(now time.Duration) {
 	at := w.due.At
-	if w.alarm != nil {
-		at = min(at, w.alarmAt)
+	if w.alarm > 0 {
+		at = min(at, w.alarm)
 	}
 	switch {
 	case at == span.Forever || w.running && w.fires <= at:
@@ -149,22 +152,22 @@ func (w *Watchdog) fire() {
 	case !w.armed:
 		w.mu.Unlock()
 	case now < w.due.At:
-		var alarm Alarm
-		if now >= w.alarmAt {
-			alarm, w.alarm = w.alarm, nil
+		ring := 0 < w.alarm && w.alarm <= now
+		if ring {
+			w.alarm = 0
 		}
 		w.schedule(now)
 		w.mu.Unlock()
-		if alarm != nil {
-			alarm.Ring()
+		if ring {
+			w.attempt.Ring()
 		}
 	default:
 		w.expired, w.armed = true, false
-		timeout, body := w.due.Err, w.body
+		timeout, hasBody := w.due.Err, w.hasBody
 		w.mu.Unlock()
 		w.cancel(timeout)
-		if body != nil {
-			_ = body.Close()
+		if hasBody {
+			_ = w.attempt.Close()
 		}
 	}
 }

@@ -83,9 +83,9 @@ func (t *Trace) wroteHeadersOrGotByte() {
 }
 
 // Unprocessed reports whether the attempt, which failed with err, provably had
-// no effect. A transport that does not trace proves nothing. t may be nil.
+// no effect. A transport that does not trace proves nothing.
 func (t *Trace) Unprocessed(err error) bool {
-	if t == nil || !t.sought.Load() {
+	if !t.sought.Load() {
 		return false
 	}
 	switch t.conns.Load() {

@@ -1,0 +1,88 @@
+package rebound
+
+import (
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/rebound/rebound/internal/replay"
+	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/internal/wire"
+)
+
+// An upload watches what an attempt sends: how far its body has got, and whether
+// a write left at all. Its lower-case methods take nil for a read without a body.
+type upload struct {
+	attempt *attempt
+	trace   wire.Trace // started only for a write
+	source  *replay.Body
+	plain   io.ReadCloser  // the request body, if it is not wrapped
+	reader  *replay.Reader // or else its wrapper
+	reads   atomic.Int64   // of reader
+	free    time.Duration  // its time, if that is not charged to the budget
+}
+
+// noBody stands for the body of every request that has none.
+var noBody = new(replay.Body)
+
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+// attach gives the attempt's request its body and, if it is a write, a trace.
+func (a *attempt) attach(body *replay.Body) {
+	write := !safety.ReadOnly(a.req.Method)
+	if !write && !hasBody(&a.req) {
+		return
+	}
+	if a.upload == nil {
+		a.upload = new(upload)
+	}
+	u := a.upload
+	u.attempt, u.source = a, body
+	if write {
+		a.ctx.hooks = u.trace.Start(&a.ctx, u)
+	}
+	if u.reader = body.Attach(&a.req, u); u.reader == nil {
+		u.plain = a.req.Body
+	}
+}
+
+// Progress is called as Base reads the request body.
+func (u *upload) Progress(sent int64) {
+	// Socket buffers take this much at once, and a slow server reads it at this rate.
+	const buffered, perSecond = 4 << 20, 16 << 10
+	u.reads.Add(1)
+	a := u.attempt
+	arrives := a.clock.Now()
+	if a.call.attemptTimeout.elastic {
+		arrives += time.Duration(min(sent, buffered)/perSecond) * time.Second
+	}
+	a.clock.Progress(arrives, a.headersDue(arrives))
+}
+
+// BodyRead is for wire.Trace.
+func (u *upload) BodyRead() int64 { return u.reads.Load() - replay.Unread(u.plain) }
+
+// Abort is for wire.Trace.
+func (u *upload) Abort(cause error) { u.attempt.clock.Cancel(cause) }
+
+// unprocessed reports whether a write that failed with err provably had no effect.
+func (u *upload) unprocessed(err error) bool { return u != nil && u.trace.Unprocessed(err) }
+
+// failed reports whether the body returned an error of its own.
+func (u *upload) failed() bool { return u != nil && u.source.Failed() }
+
+func (u *upload) freeTime() time.Duration {
+	if u == nil {
+		return 0
+	}
+	return u.free
+}
+
+func (u *upload) finished() bool { return u == nil || u.reader.Finished() }
+
+func (u *upload) close() {
+	if u != nil && u.reader != nil {
+		_ = u.reader.Close()
+	}
+}
