@@ -25,8 +25,8 @@ import (
 
 // drawPolicy draws every feature that works on a first attempt or a retry.
 func drawPolicy(t *rapid.T, unit time.Duration, endpoints []string) rebound.Policy {
-	pick := func(name string, units ...time.Duration) time.Duration {
-		return unit * rapid.SampledFrom(units).Draw(t, name)
+	pick := func(name string, units ...int) time.Duration {
+		return unit * time.Duration(rapid.SampledFrom(units).Draw(t, name))
 	}
 	p := rebound.Policy{
 		MaxAttempts: rapid.IntRange(1, 6).Draw(t, "attempts"), BaseDelay: pick("delay", 1, 5),

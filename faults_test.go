@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -33,7 +34,7 @@ func (d *damager) Read(p []byte) (int, error) {
 		if _, err := io.ReadFull(d.Conn, head); err != nil {
 			return 0, err
 		}
-		d.pending = append(head, make([]byte, binary.BigEndian.Uint16(head[3:]))...)
+		d.pending = slices.Concat(head, make([]byte, binary.BigEndian.Uint16(head[3:])))
 		if _, err := io.ReadFull(d.Conn, d.pending[5:]); err != nil {
 			return 0, err
 		}

@@ -168,7 +168,7 @@ func wantPlacesFree(t *testing.T, l *rebound.Limiter, urls []string) {
 		for range l.MaxInFlight {
 			resp, err := tr.RoundTrip(get(t, url))
 			equal(t, "error", err, nil)
-			defer resp.Body.Close() //nolint:gocritic // all are held until the end
+			defer resp.Body.Close()
 		}
 	}
 }
