@@ -46,6 +46,7 @@ func wantTrafficBack(t *testing.T, r replicas.Result) {
 }
 
 func TestFailover(t *testing.T) {
+	t.Parallel()
 	for policy, p := range map[string]rebound.Policy{"default": {}, "interactive": interactive} {
 		for fault, sick := range map[string]replicas.Host{"refuses": replicas.Refuses, "503": busy} {
 			meet(t, policy+", the first "+fault, firstOfThree(sick), p, func(t *testing.T, r replicas.Result) {
@@ -80,6 +81,7 @@ func TestFailover(t *testing.T) {
 }
 
 func TestFailFast(t *testing.T) {
+	t.Parallel()
 	hole := replicas.Scenario{Length: 56 * sec, Hosts: []replicas.Host{replicas.During(5*sec, 50*sec, replicas.BlackHole)}}
 	meet(t, "a black hole", hole, interactive, func(t *testing.T, r replicas.Result) {
 		equal(t, "slowest call", r.Latency(100), 300*ms)
@@ -100,6 +102,7 @@ func TestFailFast(t *testing.T) {
 }
 
 func TestHedgingCutsTheTailForLittleLoad(t *testing.T) {
+	t.Parallel()
 	tail := replicas.Scenario{Length: 30 * sec, Hosts: []replicas.Host{replicas.Share(0.02, replicas.Takes(2*sec))}}
 	meet(t, "2% take 2s", tail, rebound.Policy{Hedge: true}, func(t *testing.T, r replicas.Result) {
 		between(t, "p99", r.Latency(99), 0, 120*ms)

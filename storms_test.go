@@ -36,6 +36,7 @@ func hold(t *testing.T, s storm.Scenario) {
 
 // These are the scenarios of bench/storms, scaled down.
 func TestStorms(t *testing.T) {
+	t.Parallel()
 	const s = time.Second
 	for _, scenario := range []storm.Scenario{
 		{Name: "burst", Calls: 1000, Server: storm.Down(0, 2*s), MinSuccess: 100, MaxLoad: 2.3, MaxPeak: 150},
@@ -55,6 +56,7 @@ func TestStorms(t *testing.T) {
 }
 
 func TestThrottleLetsRetriesHelp(t *testing.T) {
+	t.Parallel()
 	for _, calls := range []int{35, 200, 1000} {
 		for _, second := range []time.Duration{time.Second, time.Second / 20} {
 			for _, s := range []storm.Scenario{
@@ -71,6 +73,7 @@ func TestThrottleLetsRetriesHelp(t *testing.T) {
 }
 
 func TestThrottleKeepsUpWithPlainBackoff(t *testing.T) {
+	t.Parallel()
 	const workloads = 100
 	var behind []string
 	for seed := range uint64(workloads) {
