@@ -159,6 +159,14 @@ func TestHedge(t *testing.T) {
 		fetch(newRig(play(note(hang), note(answer(200))), rebound.Policy{HedgeAfter: ms}), request(ctx, "GET", mockURL, nil))
 		equal(t, "attempts with a trace", fmt.Sprint(<-traces, <-traces), "true false")
 	})
+	bubble(t, "of a write may have been applied, which matters if the call fails", func(t *testing.T) {
+		for status, want := range map[int]bool{200: false, 409: true} {
+			var done rebound.Event
+			p := rebound.Policy{HedgeAfter: ms, AssumeIdempotent: true, OnDone: func(e rebound.Event) { done = e }}
+			fetch(newRig(play(slowly(sec, answer(status)), traced(true, hang)), p), request(t.Context(), "POST", mockURL, nil)).want(t, status)
+			equal(t, "MaybeApplied", done.MaybeApplied, want)
+		}
+	})
 	bubble(t, "ends with the call", func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(sec, cancel)

@@ -39,6 +39,10 @@ func (o *outcome) entry() *endpoint.Entry {
 	return o.site.entry
 }
 
+func (o *outcome) succeeded() bool {
+	return !o.Retry && o.err == nil && (o.resp == nil || o.resp.StatusCode < http.StatusBadRequest)
+}
+
 // failure returns a failed outcome as an error.
 func (o *outcome) failure() error {
 	switch {

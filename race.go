@@ -3,10 +3,10 @@ package rebound
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/rebound/rebound/internal/hosts"
+	"github.com/rebound/rebound/internal/safety"
 )
 
 // errLost ends the attempt that lost a race.
@@ -84,7 +84,7 @@ func (r *race) judge(runner, rival *attempt) (won bool) {
 	}
 	runner.judge()
 	if runner.hedged {
-		won = !runner.Retry && runner.resp != nil && runner.resp.StatusCode < http.StatusBadRequest
+		won = runner.succeeded()
 	} else {
 		won = !runner.Retry || runner.overBudget
 	}
@@ -101,6 +101,9 @@ func (a *attempt) lose(winner *attempt) {
 		a.After, _ = RetryAfter(a.resp.Header, time.Now())
 	} else if a.err = errLost; winner.hedged && winner.site != a.site {
 		a.sign, a.abandoned = hosts.Failed, true // another host was quicker, despite its late start
+	}
+	if !winner.succeeded() { // so the caller must hear that this one may have
+		a.applied = a.mayHaveRun() || a.succeeded() && !safety.ReadOnly(a.req.Method)
 	}
 	a.turn.report(a.call.ctx, &a.outcome)
 }

@@ -83,7 +83,7 @@ func (r *retrier) mustStop(o *outcome) Reason {
 		return reasonEnded
 	case o.doubtful:
 		return ReasonUnsafe
-	case !o.Retry && o.err == nil && (o.resp == nil || o.resp.StatusCode < http.StatusBadRequest):
+	case o.succeeded():
 		return reasonAnswered
 	case !o.Retry:
 		return ReasonPermanent
