@@ -1,7 +1,7 @@
 // Package storms runs rebound and its peers against model servers. It is made
 // of tests, because fake time is only to be had in one. From this folder,
 //
-//	go test -run Report -timeout 30m -svg ../../docs/img
+//	go test -run Report -timeout 60m -svg ../../docs/img
 //
-// prints the tables of docs/storms.md and draws its pictures.
+// prints the tables of README.md and docs/storms.md, and draws their pictures.
 package storms

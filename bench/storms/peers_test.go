@@ -35,9 +35,6 @@ var contenders = []contender{
 		return &rebound.Transport{Base: base, DisableThrottle: true}
 	}},
 	{"go-retryablehttp", retryable},
-	{"failsafe-go", func(base http.RoundTripper) http.RoundTripper {
-		return failsafehttp.NewRoundTripper(base, failsafeRetries().Build())
-	}},
 	{"failsafe-go budget", func(base http.RoundTripper) http.RoundTripper {
 		return failsafehttp.NewRoundTripper(base, failsafeRetries().WithBudget(budget.NewBuilder().Build()).Build())
 	}},

@@ -30,7 +30,7 @@ var pictures = map[string][]column{
 	},
 }
 
-// drawn has only one of the contenders that are plain backoff, since their lines coincide.
+// drawn leaves out DisableThrottle, whose line would lie on go-retryablehttp's.
 var drawn = []string{"rebound", "go-retryablehttp", "failsafe-go budget", "failsafe-go breaker", "AWS standard"}
 
 func TestReportPictures(t *testing.T) {

@@ -35,10 +35,18 @@ func play(t *testing.T, s storm.Scenario, c contender, n int) []storm.Result {
 }
 
 func TestTargets(t *testing.T) {
+	t.Parallel()
 	for _, s := range storm.Targets() {
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
-			if score := storm.Median(play(t, s, contenders[0], runs)); !score.Meets(s) {
+			n := runs
+			switch {
+			case s.MinSuccess == 0:
+				n = 1 // an outage takes longest to play, and always ends alike
+			case s.Calls > 10_000:
+				n = 3 // so many calls vary little
+			}
+			if score := storm.Median(play(t, s, contenders[0], n)); !score.Meets(s) {
 				t.Errorf("got %+v; want success %v, load %v, peak %v", score, s.MinSuccess, s.MaxLoad, s.MaxPeak)
 			}
 		})
@@ -91,11 +99,13 @@ func printTable(t *testing.T, scenarios []storm.Scenario) {
 	}
 	fmt.Printf("\n|---|%s\n", strings.Repeat("---:|", len(contenders)))
 	for _, s := range scenarios {
-		fmt.Printf("| %s |", s.Name)
-		for _, c := range contenders {
-			fmt.Printf(" %s |", cell(s, storm.Median(play(t, s, c, runs))))
-		}
-		fmt.Println()
+		t.Run(s.Name, func(t *testing.T) {
+			fmt.Printf("| %s |", s.Name)
+			for _, c := range contenders {
+				fmt.Printf(" %s |", cell(s, storm.Median(play(t, s, c, runs))))
+			}
+			fmt.Println()
+		})
 	}
 }
 
