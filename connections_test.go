@@ -2,10 +2,13 @@ package rebound_test
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -104,6 +107,21 @@ func TestWhichAttemptsRetireTheirConnection(t *testing.T) {
 	}
 }
 
+func TestOneCallRetiresASharedConnection(t *testing.T) {
+	for protocol, want := range map[int]int32{1: 8, 2: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			var retired atomic.Int32
+			crowd(t.Context(), newRig(step(func(req *http.Request) (*http.Response, error) {
+				if req.Close {
+					retired.Add(1)
+				}
+				return &http.Response{StatusCode: http.StatusServiceUnavailable, ProtoMajor: protocol}, nil
+			}), rebound.Policy{MaxAttempts: 2}), 8, mockURL)
+			equal(t, fmt.Sprint("retirements over HTTP/", protocol), retired.Load(), want)
+		})
+	}
+}
+
 func TestBusyClientOfAFlakyHostKeepsItsConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const workers, calls = 32, 3200
@@ -130,4 +148,42 @@ func TestBusyClientOfAFlakyHostKeepsItsConnections(t *testing.T) {
 		wg.Wait()
 		between(t, "connections retired", int(retired.Load()), 0, calls/100)
 	})
+}
+
+// Over HTTP/2 a call can be handed a connection just as another retires it.
+func TestPostSurvivesBeingHandedARetiredConnection(t *testing.T) {
+	for name, c := range map[string]struct {
+		body  func() io.Reader
+		times int32 // that it happens in a row
+		ready bool  // another connection is
+	}{
+		"a stream":               {func() io.Reader { return &counted{Reader: strings.NewReader("data")} }, 1, true},
+		"a stream, and no other": {func() io.Reader { return &counted{Reader: strings.NewReader("data")} }, 1, false},
+		"bytes, 3 times":         {func() io.Reader { return strings.NewReader("data") }, 3, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var applied, retired atomic.Int32
+			s := serve(t, true, func(w http.ResponseWriter, r *http.Request) {
+				if sent, err := io.ReadAll(r.Body); r.Method == http.MethodPost {
+					applied.Add(1)
+					fmt.Fprint(w, string(sent), err)
+				}
+			})
+			base := s.Client().Transport
+			fetch(base, get(t, s.URL))
+			ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+				if retired.Add(1) <= c.times {
+					last := get(t, s.URL)
+					last.Close = true
+					fetch(base, last)
+					if c.ready {
+						fetch(base, get(t, s.URL))
+					}
+				}
+			}})
+			fetch(newRig(base, quick()), request(ctx, "POST", s.URL, c.body())).wantBody(t, "data<nil>")
+			equal(t, "times applied", applied.Load(), 1)
+		})
+	}
 }

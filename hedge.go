@@ -49,7 +49,7 @@ func (c *call) admitHedge(h, a *attempt) bool {
 	if to == nil || !a.upload.finished() {
 		return false
 	}
-	if !a.probe && (to.Host.ShortOfTokens(c.allWaits, now) || !a.site.Host.SpendHedge()) {
+	if !a.probe && (to.Host.ShortOfTokens(c.allWaits, now) || !a.site.Host.SpendHedge(to != a.site)) {
 		return false
 	}
 	h.aim(target{site: to})

@@ -67,8 +67,9 @@ func TestFailover(t *testing.T) {
 		})
 	}
 	meet(t, "interactive, the first is a black hole", firstOfThree(replicas.BlackHole), interactive, func(t *testing.T, r replicas.Result) {
+		between(t, "success", r.Success(), 99.9, 100)
 		known := r.Between(6*sec, 42*sec)
-		equal(t, "success", known.Success(), 100)
+		equal(t, "success once it is known", known.Success(), 100)
 		between(t, "p98", known.Latency(98), 0, 25*ms)
 		wantTrafficBack(t, r)
 	})

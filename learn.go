@@ -45,7 +45,7 @@ func (c *call) result(a *attempt) hosts.Result {
 		Abandoned: a.abandoned, Probe: a.probe, EarnsHedge: c.hedge && c.attempts == 1 && !a.hedged,
 	}
 	if a.sign != hosts.Answered {
-		r.Caller = c.caller(r.Began)
+		r.Caller, r.Shared = c.caller(r.Began), a.resp == nil || a.resp.ProtoMajor > 1
 	}
 	return r
 }

@@ -60,6 +60,9 @@ func (u *upload) Progress(sent int64) {
 	a.clock.Progress(arrives, a.headersDue(arrives))
 }
 
+// Pending is for replay.Reader.
+func (u *upload) Pending() bool { return u.trace.Pending() }
+
 // BodyRead is for wire.Trace.
 func (u *upload) BodyRead() int64 { return u.reads.Load() - replay.Unread(u.plain) }
 
@@ -83,6 +86,6 @@ func (u *upload) finished() bool { return u == nil || u.reader.Finished() }
 
 func (u *upload) close() {
 	if u != nil && u.reader != nil {
-		_ = u.reader.Close()
+		_ = u.reader.Stop()
 	}
 }

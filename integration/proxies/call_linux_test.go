@@ -72,6 +72,10 @@ func (c *call) String() string {
 		c.kind, c.id, c.failures, c.sends.Load(), c.status, c.gaveUp, c.err)
 }
 
+// unsent is the failure of a POST without GetBody that was handed an HTTP/2
+// connection just as another call retired it.
+const unsent = "unsent"
+
 // outcome names a response by its status, and its absence "error".
 func outcome(status int) string {
 	if status == 0 {
@@ -91,7 +95,11 @@ func (c *call) run(r *rig) {
 			if e.Response != nil {
 				status = e.Response.StatusCode
 			}
-			if c.failures = append(c.failures, outcome(status)); e.Attempt == 1 {
+			failure := outcome(status)
+			if e.Err != nil && !e.MaybeApplied && strings.Contains(e.Err.Error(), "cannot rewind") {
+				failure = unsent
+			}
+			if c.failures = append(c.failures, failure); e.Attempt == 1 {
 				r.troubled.Add(1)
 			}
 		}

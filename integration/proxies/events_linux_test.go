@@ -14,7 +14,7 @@ import (
 
 // retriedOnly reports whether every failure that c retried was this status.
 func retriedOnly(c *call, status int) bool {
-	return !slices.ContainsFunc(c.failures, func(f string) bool { return f != outcome(status) })
+	return !slices.ContainsFunc(c.failures, func(f string) bool { return f != outcome(status) && f != unsent })
 }
 
 func TestDeadBackend(t *testing.T) {

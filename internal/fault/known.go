@@ -18,7 +18,7 @@ var passingTexts = []string{
 	"readLoopPeekFailLocked", // bytes came on a connection that was thought idle
 	"http: unexpected EOF reading trailer",
 	"http: suspiciously long trailer", // the connection was cut in the trailer
-	"net/http: cannot rewind body after connection loss",
+	cannotRewind,
 
 	// HTTP/2, net/http's and x/net's
 	"http2: server sent GOAWAY",
@@ -123,3 +123,9 @@ func Unused(err error) bool {
 	text := innermost(err).Error()
 	return text == "http2: client conn could not be established" || text == "http2: client conn not usable"
 }
+
+// CannotRewind reports that net/http had done with its connections, and would
+// have tried another if the body had had GetBody.
+func CannotRewind(err error) bool { return innermost(err).Error() == cannotRewind }
+
+const cannotRewind = "net/http: cannot rewind body after connection loss"

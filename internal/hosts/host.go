@@ -20,9 +20,10 @@ const (
 
 // A Result is a finished attempt.
 type Result struct {
-	Sign  Sign
-	Began time.Time
-	Took  time.Duration
+	Sign   Sign
+	Began  time.Time
+	Took   time.Duration
+	Shared bool // other calls may have been on its connection
 
 	// The rest matter only to a host that is watched.
 	Caller     Caller
@@ -43,21 +44,24 @@ type Host struct {
 	hedgeDelay atomic.Int64
 	benched    atomic.Pointer[time.Time]
 
-	mu      sync.Mutex
-	bucket  bucket
-	answers uint32 // changes when anything is answered
-	watch   *watch // may be nil
+	mu          sync.Mutex
+	bucket      bucket
+	answers     uint32 // changes when anything is answered
+	retirements uint32
+	watch       *watch // may be nil
 }
 
 // A Visit is one call's dealings with one host.
 type Visit struct {
 	Host *Host
 
-	ticket  ticket
-	answers uint32 // the host's, when the call last failed there
-	suspect bool   // that failure may be the fault of one backend
-	retired bool   // the last attempt retired its connection
-	blamed  bool   // one of the call's failures has counted against the host
+	ticket      ticket
+	answers     uint32 // the host's, when the call last failed there
+	retirements uint32 // likewise
+	shared      bool   // as in that Result
+	suspect     bool   // that failure may be the fault of one backend
+	retired     bool   // the last attempt retired its connection
+	blamed      bool   // one of the call's failures has counted against the host
 }
 
 func (v *Visit) lock() *Host {
@@ -87,7 +91,7 @@ func (v *Visit) Record(r Result) {
 		return
 	}
 	h.bucket.failed(&v.ticket, r.Sign == Limited)
-	v.answers, v.suspect = h.answers, r.Sign == Failed
+	v.answers, v.retirements, v.suspect, v.shared = h.answers, h.retirements, r.Sign == Failed, r.Shared
 }
 
 // Reserve pays for a call's first retry ahead of its backoff, if there is a
@@ -116,8 +120,12 @@ func (v *Visit) Retire() bool {
 		v.retired = false
 		return false
 	}
-	v.Host.mu.Lock()
-	defer v.Host.mu.Unlock()
-	v.retired = v.answers == v.Host.answers
+	h := v.lock()
+	defer h.mu.Unlock()
+	// Of the calls that failed together on one connection, the first retires it.
+	// The others would only retire its successors.
+	if v.retired = v.answers == h.answers && (!v.shared || v.retirements == h.retirements); v.retired {
+		h.retirements++
+	}
 	return v.retired
 }

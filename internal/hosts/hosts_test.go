@@ -55,6 +55,17 @@ func TestRefill(t *testing.T) {
 	}
 }
 
+func TestLastCallOutlastsTheDebtOfAHostThatAnswers(t *testing.T) {
+	for _, answers := range []bool{true, false} {
+		b := bucket{tokens: -capacity, updated: epoch}
+		if b.answered(new(ticket)); !answers {
+			b.failed(new(ticket), false)
+		}
+		b.refill(slowestRefill, epoch.Add(slowestRefill*2/3))
+		equal(t, "a second retry goes", b.take(&ticket{retries: 1}), answers)
+	}
+}
+
 func TestAPassIsForOneFirstRetry(t *testing.T) {
 	var b bucket
 	b.answered(new(ticket))

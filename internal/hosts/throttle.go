@@ -28,8 +28,9 @@ const (
 type bucket struct {
 	tokens  float64
 	updated time.Time
-	passes  int // each lets a call's first retry go without a token
-	streak  int // first attempts answered since the last retry
+	passes  int  // each lets a call's first retry go without a token
+	streak  int  // first attempts answered since the last retry
+	well    bool // the latest attempt was answered
 
 	firsts    uint32 // changes when a first attempt is answered
 	successes uint32 // and when an admitted call is
@@ -56,14 +57,18 @@ func (b *bucket) refill(allWaits time.Duration, now time.Time) {
 	period := min(Patience(allWaits), slowestRefill)
 	// Time runs backwards for a Transport that tests use in several synctest bubbles.
 	passed := max(now.Sub(b.updated), 0)
-	b.tokens, b.updated = min(b.tokens+capacity*passed.Seconds()/period.Seconds(), capacity), now
+	trickle := capacity * passed.Seconds() / period.Seconds()
+	if b.well && b.tokens < 0 {
+		trickle *= 2 // or a full debt would outlast the patience of the last calls
+	}
+	b.tokens, b.updated = min(b.tokens+trickle, capacity), now
 }
 
 func (b *bucket) failed(t *ticket, limited bool) {
 	if !t.failed {
 		t.failed, t.firsts, t.successes = true, b.firsts, b.successes
 	}
-	t.limited = limited
+	t.limited, b.well = limited, false
 }
 
 // reserve admits a call before its backoff, if there is a token. The calls that
@@ -106,6 +111,7 @@ func (b *bucket) moved(t *ticket) bool {
 }
 
 func (b *bucket) answered(t *ticket) {
+	b.well = true
 	if t.retries == 0 {
 		b.firsts++
 		b.passes = min(b.passes+1, capacity)

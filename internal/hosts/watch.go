@@ -128,10 +128,14 @@ func (h *Host) Benched(now time.Time) bool {
 func (h *Host) HedgeDelay() time.Duration { return time.Duration(h.hedgeDelay.Load()) }
 
 // SpendHedge reports whether the calls to h have earned another hedge, and
-// charges them for it.
-func (h *Host) SpendHedge() bool {
+// charges them for it. One that goes elsewhere is free once h is halfway down:
+// it takes the place of a request that h will not answer.
+func (h *Host) SpendHedge(elsewhere bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if elsewhere && h.watch.health.failures >= downAfter/2 {
+		return true
+	}
 	if h.watch.credit < hedgeCost {
 		return false
 	}

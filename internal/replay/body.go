@@ -29,8 +29,13 @@ const (
 
 var errShortened = errors.New("the request body is shorter than it was on an earlier attempt")
 
-// An Observer is told whenever the transport has read more of the body.
-type Observer interface{ Progress(sent int64) }
+// An Observer is an attempt that is sending the body.
+type Observer interface {
+	// Progress is called whenever the transport has read more.
+	Progress(sent int64)
+	// Pending reports whether the transport is still choosing a connection.
+	Pending() bool
+}
 
 // A Body is one request's body across its attempts. Its methods are called by
 // one goroutine: Init, Attach, then Hold, Rewind and Attach for each retry,
@@ -70,7 +75,7 @@ func (b *Body) use(rc io.ReadCloser) {
 
 // Attach gives req, an attempt's copy of the request, its body. It returns the
 // Reader that it put there, if any, which stops when req's context ends and
-// which the attempt must close in the end, in case the transport does not.
+// which the attempt must Stop in the end, in case the transport does not close it.
 func (b *Body) Attach(req *http.Request, o Observer) *Reader {
 	if b.src == nil {
 		if b.plain != nil {
@@ -95,7 +100,7 @@ func (b *Body) Attach(req *http.Request, o Observer) *Reader {
 				return rc, err
 			}
 			extra := newSource(rc).singleUse(0).open(ctx, o)
-			context.AfterFunc(ctx, func() { _ = extra.Close() })
+			context.AfterFunc(ctx, func() { _ = extra.Stop() })
 			return extra, nil
 		}
 	}

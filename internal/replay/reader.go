@@ -50,8 +50,17 @@ func (r *Reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Close ends this attempt's reading. It may be called more than once.
+// Close is the transport's Stop. HTTP/2 also closes a body when it finds a
+// connection unusable, and then reads it for the next, so that does not count.
 func (r *Reader) Close() error {
+	if r.observer.Pending() {
+		return nil
+	}
+	return r.Stop()
+}
+
+// Stop ends this attempt's reading. It may be called more than once.
+func (r *Reader) Stop() error {
 	r.stop()
 	r.finished.Store(true)
 	return r.src.closeIfFinished()

@@ -147,7 +147,7 @@ func (s *source) hold() bool {
 }
 
 func (s *source) rewind(ctx context.Context) error {
-	_ = s.reader.Close()
+	_ = s.reader.Stop()
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	if s.seeker != nil {
@@ -170,7 +170,7 @@ func (s *source) rewind(ctx context.Context) error {
 // retire closes a single-use source, lets its last Read return until ctx ends,
 // and returns how many bytes it was seen to have.
 func (s *source) retire(ctx context.Context) int64 {
-	_ = s.reader.Close()
+	_ = s.reader.Stop()
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.pump.reset(ctx)

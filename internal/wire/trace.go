@@ -37,6 +37,7 @@ type Trace struct {
 	conns      atomic.Int32
 	unanswered atomic.Int32 // sends since the last byte of a response
 	wrote      atomic.Bool
+	again      atomic.Bool // it got a connection after it had written on another
 	writing    atomic.Bool // between a send's first header and its last
 }
 
@@ -65,14 +66,20 @@ func (t *Trace) getConn(string) {
 
 func (t *Trace) gotConn(httptrace.GotConnInfo) {
 	t.conns.Add(1)
-	if t.unanswered.Add(1) > maxSends {
+	t.again.Store(t.wrote.Load())
+	t.writing.Store(false)
+	if t.unanswered.Load() >= maxSends {
 		t.attempt.Abort(ErrLooping)
 	}
 }
 
+// A send counts from its first header. Getting a connection is not yet one:
+// HTTP/2 moves on, with nothing written, from one that another call is retiring.
 func (t *Trace) wroteField(string, []string) {
 	t.wrote.Store(true)
-	t.writing.Store(true)
+	if !t.writing.Swap(true) {
+		t.unanswered.Add(1)
+	}
 }
 
 func (t *Trace) wroteHeadersOrGotByte() {
@@ -88,14 +95,18 @@ func (t *Trace) Unprocessed(err error) bool {
 	if !t.sought.Load() {
 		return false
 	}
-	switch t.conns.Load() {
-	case 0: // some transports never call GotConn
-		return !t.wrote.Load() && t.attempt.BodyRead() == t.readBefore.Load()
-	case 1: // err speaks only of the last send
-		return fault.Excluded(err) || fault.Unused(err) && !t.wrote.Load()
+	conns, wrote := t.conns.Load(), t.wrote.Load()
+	switch {
+	case conns == 0: // some transports never call GotConn
+		return !wrote && t.attempt.BodyRead() == t.readBefore.Load()
+	case fault.Excluded(err): // which speaks only of the last send
+		return conns == 1 || wrote && !t.again.Load()
 	}
-	return false
+	return !wrote && (fault.CannotRewind(err) || conns == 1 && fault.Unused(err))
 }
+
+// Pending reports whether the transport has had a connection, and written nothing yet.
+func (t *Trace) Pending() bool { return t.conns.Load() > 0 && !t.wrote.Load() }
 
 // Key is the context key under which httptrace looks for its hooks. A context
 // that answers it needs no layer of its own for them, and can hide a caller's.
