@@ -55,22 +55,21 @@ func post(t *testing.T, url string) *http.Request {
 	return request(t.Context(), http.MethodPost, url, strings.NewReader("order"))
 }
 
-// closedPort returns an address that refuses connections. Until it is released
-// nobody else can take it, because it is the near end of a connection.
-func closedPort(t *testing.T) (addr string, release func()) {
+// closedPort returns an address that refuses connections. Nobody else can listen
+// on it, because it is the near end of a connection.
+func closedPort(t *testing.T) string {
 	conn, err := net.Dial("tcp", rawServer(t, func(_ int, conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }))
 	equal(t, "dialling", err, nil)
 	_ = conn.(*net.TCPConn).SetLinger(0)
 	t.Cleanup(func() { conn.Close() })
-	return conn.LocalAddr().String(), func() { conn.Close() }
+	return conn.LocalAddr().String()
 }
 
 func TestPostReachesAServerThatComesUpLater(t *testing.T) {
-	port, release := closedPort(t)
 	dir, err := os.MkdirTemp("", "") //nolint:usetesting // t.TempDir's path can be too long for a socket
 	equal(t, "making a folder", err, nil)
 	defer os.RemoveAll(dir)
-	for network, addr := range map[string]string{"tcp": port, "unix": filepath.Join(dir, "s")} {
+	for network, addr := range map[string]string{"tcp": closedPort(t), "unix": filepath.Join(dir, "s")} {
 		var count atomic.Int32
 		server := &http.Server{Handler: inTurn(&count, reply(200))}
 		defer server.Close()
@@ -79,10 +78,11 @@ func TestPostReachesAServerThatComesUpLater(t *testing.T) {
 		p := quick()
 		p.OnRetry = func(rebound.Event) {
 			if network == "tcp" {
-				release()
+				addr = "127.0.0.1:0" // another process could take the old port before we do
 			}
 			ln, err := net.Listen(network, addr)
 			equal(t, "listening", err, nil)
+			addr = ln.Addr().String()
 			go func() { _ = server.Serve(ln) }()
 		}
 		fetch(&rebound.Transport{Base: base, Policy: p}, post(t, mockURL)).want(t, 200)
@@ -331,7 +331,7 @@ func TestProxyRefusingConnect(t *testing.T) {
 }
 
 func TestProxyThatIsDownIsRetried(t *testing.T) {
-	proxy, _ := closedPort(t)
+	proxy := closedPort(t)
 	base := pool(t)
 	base.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy})
 	wantError(t, fetch(newRig(base, quick()), post(t, mockURL)).err, rebound.ReasonAttempts, 5)

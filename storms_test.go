@@ -11,24 +11,21 @@ import (
 	"github.com/rebound/rebound/internal/storm"
 )
 
-// plays runs a scenario n times, with a seed for each.
-func plays(t *testing.T, s storm.Scenario, n int, disableThrottle bool) []storm.Result {
-	results := make([]storm.Result, n)
-	for seed := range results {
-		synctest.Test(t, func(*testing.T) {
-			results[seed] = s.Run(func(base http.RoundTripper) http.RoundTripper {
-				return &rebound.Transport{Base: base, Policy: rebound.Policy{BaseDelay: s.Delay}, DisableThrottle: disableThrottle}
-			}, uint64(seed))
-		})
+func clientFor(s storm.Scenario, throttled bool) storm.Client {
+	return func(base http.RoundTripper) http.RoundTripper {
+		return &rebound.Transport{Base: base, Policy: rebound.Policy{BaseDelay: s.Delay}, DisableThrottle: !throttled}
 	}
-	return results
 }
 
 // hold holds the median of several plays to the scenario's targets, since
 // jitter is not seeded.
 func hold(t *testing.T, s storm.Scenario) {
 	t.Run(s.Name, func(t *testing.T) {
-		if score := storm.Median(plays(t, s, 3, false)); !score.Meets(s) {
+		plays := make([]storm.Result, 3)
+		for seed := range plays {
+			synctest.Test(t, func(*testing.T) { plays[seed] = s.Run(clientFor(s, true), uint64(seed)) })
+		}
+		if score := storm.Median(plays); !score.Meets(s) {
 			t.Errorf("got %+v; want success %v, load %v, peak %v", score, s.MinSuccess, s.MaxLoad, s.MaxPeak)
 		}
 	})
@@ -78,7 +75,7 @@ func TestThrottleKeepsUpWithPlainBackoff(t *testing.T) {
 	var behind []string
 	for seed := range uint64(workloads) {
 		s := storm.Ordinary(seed)
-		gap := plays(t, s, 1, true)[0].Success() - plays(t, s, 1, false)[0].Success()
+		gap := s.Behind(t, func(throttled bool) storm.Client { return clientFor(s, throttled) }, seed)
 		if gap >= 25 {
 			t.Errorf("%s: %.1f points behind", s.Name, gap)
 		}

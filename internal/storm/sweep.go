@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -56,4 +58,20 @@ func Ordinary(seed uint64) Scenario {
 		s.Server, s.Name = Down(from, from+length), s.Name+fmt.Sprintf("down for %v", length.Round(time.Millisecond))
 	}
 	return s
+}
+
+// Behind returns by how many points the throttle's success falls short of plain
+// backoff's in s. client makes either one. A small workload
+// is played several times: among five calls, the luck of two would be
+// worth 40 points.
+func (s Scenario) Behind(t *testing.T, client func(throttled bool) Client, seed uint64) float64 {
+	const enough = 100
+	success := func(throttled bool) float64 {
+		var all Result
+		for seed := seed; len(all.Calls) < enough; seed++ {
+			synctest.Test(t, func(*testing.T) { all.Calls = append(all.Calls, s.Run(client(throttled), seed).Calls...) })
+		}
+		return all.Success()
+	}
+	return success(false) - success(true)
 }
