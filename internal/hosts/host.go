@@ -84,7 +84,7 @@ func (v *Visit) Record(r Result) {
 	}
 	if r.Sign == Answered {
 		h.answers++
-		h.bucket.answered(&v.ticket)
+		h.bucket.answered(&v.ticket, r.Began.Add(r.Took))
 		if v.ticket.retries == 0 && h.bucket.settled() && h.watch == nil {
 			h.calm.Store(true)
 		}

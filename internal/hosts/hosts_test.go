@@ -40,7 +40,7 @@ func TestAdmittedCallsRunUpABoundedDebt(t *testing.T) {
 	}
 	equal(t, "tokens", b.tokens, -capacity)
 	for range capacity {
-		b.answered(new(ticket))
+		b.answered(new(ticket), epoch)
 	}
 	equal(t, "tokens after a run of answers", b.tokens, 0)
 }
@@ -58,7 +58,7 @@ func TestRefill(t *testing.T) {
 func TestLastCallOutlastsTheDebtOfAHostThatAnswers(t *testing.T) {
 	for _, answers := range []bool{true, false} {
 		b := bucket{tokens: -capacity, updated: epoch}
-		if b.answered(new(ticket)); !answers {
+		if b.answered(new(ticket), epoch); !answers {
 			b.failed(new(ticket), false)
 		}
 		b.refill(slowestRefill, epoch.Add(slowestRefill*2/3))
@@ -68,10 +68,10 @@ func TestLastCallOutlastsTheDebtOfAHostThatAnswers(t *testing.T) {
 
 func TestAPassIsForOneFirstRetry(t *testing.T) {
 	var b bucket
-	b.answered(new(ticket))
+	b.answered(new(ticket), epoch)
 	var call ticket
 	equal(t, "first retry", b.take(&call), true)
-	b.answered(new(ticket))
+	b.answered(new(ticket), epoch)
 	equal(t, "second retry", b.take(&call), false)
 	equal(t, "tokens", b.tokens, -1)
 }
@@ -91,9 +91,9 @@ func TestWhatARetryEarns(t *testing.T) {
 			b.take(call)
 		}
 		if c.othersAnswered {
-			b.answered(new(ticket))
+			b.answered(new(ticket), epoch)
 		}
-		b.answered(call)
+		b.answered(call, epoch)
 		equal(t, name, b.tokens, c.want)
 	}
 }

@@ -26,11 +26,11 @@ const (
 
 // A bucket is one host's retry tokens.
 type bucket struct {
-	tokens  float64
-	updated time.Time
-	passes  int  // each lets a call's first retry go without a token
-	streak  int  // first attempts answered since the last retry
-	well    bool // the latest attempt was answered
+	tokens     float64
+	updated    time.Time
+	passes     int       // each lets a call's first retry go without a token
+	streak     int       // first attempts answered since the last retry
+	lastAnswer time.Time // zero if an attempt has failed since
 
 	firsts    uint32 // changes when a first attempt is answered
 	successes uint32 // and when an admitted call is
@@ -58,8 +58,10 @@ func (b *bucket) refill(allWaits time.Duration, now time.Time) {
 	// Time runs backwards for a Transport that tests use in several synctest bubbles.
 	passed := max(now.Sub(b.updated), 0)
 	trickle := capacity * passed.Seconds() / period.Seconds()
-	if b.well && b.tokens < 0 {
-		trickle *= 2 // or a full debt would outlast the patience of the last calls
+	if b.tokens < 0 && !b.lastAnswer.IsZero() && now.Sub(b.lastAnswer) >= fastestRefill {
+		// The host is well, but no answers are coming to clear its debt, which
+		// would outlast the patience of a batch's last calls.
+		trickle *= 2
 	}
 	b.tokens, b.updated = min(b.tokens+trickle, capacity), now
 }
@@ -68,7 +70,7 @@ func (b *bucket) failed(t *ticket, limited bool) {
 	if !t.failed {
 		t.failed, t.firsts, t.successes = true, b.firsts, b.successes
 	}
-	t.limited, b.well = limited, false
+	t.limited, b.lastAnswer = limited, time.Time{}
 }
 
 // reserve admits a call before its backoff, if there is a token. The calls that
@@ -110,8 +112,8 @@ func (b *bucket) moved(t *ticket) bool {
 	return moved
 }
 
-func (b *bucket) answered(t *ticket) {
-	b.well = true
+func (b *bucket) answered(t *ticket, now time.Time) {
+	b.lastAnswer = now
 	if t.retries == 0 {
 		b.firsts++
 		b.passes = min(b.passes+1, capacity)
