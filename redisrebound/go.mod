@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/rebound/rebound v0.0.0-20261226093412-8b2756adfa88
+	github.com/rebound/rebound v0.0.0-20261226104247-b493501553af
 )
 
 require (
