@@ -94,7 +94,7 @@ func linkTarget(path string) string {
 
 // Begin starts a file, or starts it over. Nothing shows of it until Commit.
 func (d *Destination) Begin() (err error) {
-	if d.stream != nil {
+	if d.stream != nil || d.pending.untouched() {
 		return nil
 	}
 	d.Abandon()

@@ -3,6 +3,7 @@ package output
 import (
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,6 +34,15 @@ func newPendingFile(path string) (*pendingFile, error) {
 		_ = file.Chmod(perm)
 	}
 	return &pendingFile{file, path}, nil
+}
+
+// untouched reports whether f is open, and has had no write. f may be nil.
+func (f *pendingFile) untouched() bool {
+	if f == nil {
+		return false
+	}
+	offset, err := f.Seek(0, io.SeekCurrent)
+	return err == nil && offset == 0
 }
 
 // commit puts the file in place. If it is to be fresh, it replaces nothing.
