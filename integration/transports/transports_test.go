@@ -46,10 +46,10 @@ func send(t *testing.T, base http.RoundTripper, method, url string) (retries int
 
 func TestXNetStreamResetIsRetried(t *testing.T) {
 	for name, base := range map[string]func(*tls.Config) http.RoundTripper{
-		"Transport": func(c *tls.Config) http.RoundTripper { return &http2.Transport{TLSClientConfig: c} },
+		"Transport": func(c *tls.Config) http.RoundTripper { return &http2.Transport{TLSClientConfig: c} }, //nolint:staticcheck // deprecated, and still in use
 		"ConfigureTransports": func(c *tls.Config) http.RoundTripper {
 			pool := &http.Transport{TLSClientConfig: c}
-			if _, err := http2.ConfigureTransports(pool); err != nil {
+			if _, err := http2.ConfigureTransports(pool); err != nil { //nolint:staticcheck // likewise
 				t.Fatal(err)
 			}
 			return pool
@@ -80,7 +80,7 @@ func TestPostOverABareClientConnIsAppliedOnce(t *testing.T) {
 	config.NextProtos = []string{"h2"}
 	base := &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}
 	base.TLSNextProto = map[string]func(string, *tls.Conn) http.RoundTripper{"h2": func(_ string, conn *tls.Conn) http.RoundTripper {
-		cc, err := new(http2.Transport).NewClientConn(conn)
+		cc, err := new(http2.Transport).NewClientConn(conn) //nolint:staticcheck // deprecated, and still in use
 		if err != nil {
 			t.Error(err)
 		}
