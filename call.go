@@ -45,7 +45,7 @@ func (t *Transport) newCall(req *http.Request) *call {
 // the cost of a call, so what only a failure needs is behind pointers.
 func allocCall(req *http.Request, s *settings) *call {
 	switch {
-	case !safety.ReadOnly(req.Method) || hasBody(req):
+	case !safety.ReadOnly(req.Method) || safety.HasBody(req):
 		all := new(struct {
 			call   call
 			body   replay.Body
@@ -83,7 +83,7 @@ func (c *call) sequel(ctx context.Context, req *http.Request) *call {
 		retrier:   retrier{settings: c.settings, ctx: ctx, cancel: c.cancel, req: req, start: time.Now(), resuming: true},
 		transport: c.transport, base: c.base, out: req, body: noBody,
 	}
-	s.findSites(c.last.entry())
+	s.findSites(c.endpoints.Match(req.URL), c.last.entry())
 	return s
 }
 

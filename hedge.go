@@ -16,7 +16,7 @@ const unlearnedHedgeDelay = time.Second
 // conditional write, whose twins would refuse each other.
 func (c *call) raceable() bool {
 	req := c.out
-	if c.resuming || safety.Upgrade(req) || len(req.Trailer) > 0 || hasBody(req) && req.GetBody == nil {
+	if c.resuming || safety.Upgrade(req) || len(req.Trailer) > 0 || safety.HasBody(req) && req.GetBody == nil {
 		return false
 	}
 	switch req.Method {

@@ -13,7 +13,7 @@ import (
 // learn takes a judged attempt into its host's books and the call's, and reports it.
 func (c *call) learn(a *attempt) {
 	if c.route == nil && a.Retry {
-		c.findSites(nil)
+		c.findSites(nil, nil) // under an entry, it would have had a route
 		a.site = &c.sites[0]
 	}
 	if s := a.site; s != nil {

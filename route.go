@@ -35,9 +35,10 @@ type target struct {
 	probe bool // it is down, and the attempt is to find out if it still is
 }
 
-// findSites lists the call's sites: preferred if it is one, its own, and the rest.
-func (c *call) findSites(preferred *endpoint.Entry) {
-	c.route = &route{own: c.endpoints.Match(c.req.URL)}
+// findSites lists the call's sites: preferred if it is one, own, and the rest.
+// own is the entry that the call's URL lies under, if any.
+func (c *call) findSites(own, preferred *endpoint.Entry) {
+	c.route = &route{own: own}
 	c.sites = c.room[:0]
 	add := func(name string, e *endpoint.Entry) {
 		if !slices.ContainsFunc(c.sites, func(s site) bool { return s.entry == e }) {

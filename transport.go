@@ -44,8 +44,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if last, stop := c.begin(c.check()); stop != goOn {
 		return nil, c.conclude(last, stop)
 	}
-	if c.hedge || c.policy.FailFast || c.endpoints.Match(req.URL) != nil {
-		c.findSites(nil)
+	if own := c.endpoints.Match(req.URL); own != nil || c.hedge || c.policy.FailFast {
+		c.findSites(own, nil)
 	}
 	return c.run()
 }

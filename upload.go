@@ -2,7 +2,6 @@ package rebound
 
 import (
 	"io"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -26,12 +25,10 @@ type upload struct {
 // noBody stands for the body of every request that has none.
 var noBody = new(replay.Body)
 
-func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
-
 // attach gives the attempt's request its body and, if it is a write, a trace.
 func (a *attempt) attach(body *replay.Body) {
 	write := !safety.ReadOnly(a.req.Method)
-	if !write && !hasBody(&a.req) {
+	if !write && !safety.HasBody(&a.req) {
 		return
 	}
 	if a.upload == nil {

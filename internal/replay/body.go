@@ -14,6 +14,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	"github.com/rebound/rebound/internal/safety"
 )
 
 const (
@@ -52,7 +54,7 @@ type Body struct {
 // limit bytes of it are copied as they are sent.
 func (b *Body) Init(req *http.Request, limit int64) {
 	switch {
-	case req.Body == nil || req.Body == http.NoBody:
+	case !safety.HasBody(req):
 	case req.GetBody != nil:
 		b.getBody = req.GetBody
 		b.use(req.Body)

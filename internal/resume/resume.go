@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/rebound/rebound/internal/safety"
 )
 
 // maxRefetch bounds the cost of a server that yields a little more each time:
@@ -16,7 +18,7 @@ const maxRefetch = 16
 
 // Repeatable reports whether req is of a kind whose answer may be resumed.
 func Repeatable(req *http.Request) bool {
-	return (req.Method == http.MethodGet || req.Method == "") && (req.Body == nil || req.Body == http.NoBody)
+	return (req.Method == http.MethodGet || req.Method == "") && !safety.HasBody(req)
 }
 
 // Possible reports whether resp's body is of a kind that can be resumed.

@@ -46,6 +46,9 @@ func Conditional(req *http.Request) bool {
 	return strings.Contains("&"+req.URL.RawQuery, "&if")
 }
 
+// HasBody reports whether req has a body to send.
+func HasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
 // Upgrade reports whether req asks to take its connection over.
 func Upgrade(req *http.Request) bool {
 	return req.Method == http.MethodConnect || len(req.Header["Upgrade"]) > 0
