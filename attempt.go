@@ -100,7 +100,7 @@ func (a *attempt) send(body *replay.Body, began time.Time) {
 	a.attach(body)
 	a.budget = c.budgetLeft(began)
 	a.clock.Start(began, a.headersDue(0))
-	resp, err := c.base.RoundTrip(&a.req)
+	resp, err := a.roundTrip()
 	uploaded, timeout := a.clock.Answered()
 	if a.took = a.clock.Now(); a.upload != nil && c.budget.elastic {
 		a.upload.free = min(uploaded, a.took)
@@ -114,8 +114,8 @@ func (a *attempt) send(body *replay.Body, began time.Time) {
 		a.abandoned, a.overBudget = true, timeout == error(&c.budget) //nolint:errorlint // identity is meant
 	case err == nil:
 		err = checkResponse(&a.req, resp)
-	case errors.Is(context.Cause(&a.ctx), wire.ErrLooping):
-		err = wire.ErrLooping
+	case errors.Is(context.Cause(&a.ctx), wire.ErrStopped):
+		err = context.Cause(&a.ctx)
 	}
 	if err == nil {
 		a.accept(resp)
@@ -126,6 +126,26 @@ func (a *attempt) send(body *replay.Body, began time.Time) {
 	}
 	a.err = err
 	a.release()
+}
+
+// roundTrip calls Base. Where net/http is kept from resending a write, it makes
+// the resends that are safe in its place.
+func (a *attempt) roundTrip() (*http.Response, error) {
+	c, u := a.call, a.upload
+	if u == nil || !u.once || !c.transport.protocols.HideGetBody(c.base, &a.req) {
+		return c.base.RoundTrip(&a.req)
+	}
+	req := &a.req
+	for sends := 1; ; sends++ {
+		req.GetBody = nil
+		resp, err := c.base.RoundTrip(req)
+		if err == nil || sends == wire.MaxSends || !u.leftOut(err) || u.source.Rewind(&a.ctx, NoLimit) != nil {
+			return resp, err
+		}
+		u.trace.Forget()
+		req = req.WithContext(&a.ctx) // a copy, since Base may still be reading the last
+		u.attachBody(req)
+	}
 }
 
 // checkResponse refuses what http.Client would, had it seen resp before us.
@@ -142,6 +162,7 @@ func checkResponse(req *http.Request, resp *http.Response) error {
 // accept changes resp in place, because trailers land on the original.
 func (a *attempt) accept(resp *http.Response) {
 	a.resp, resp.Request = resp, a.call.req
+	a.call.transport.protocols.Record(&a.req, resp)
 	if a.moved() {
 		endpoint.MoveBack(resp, a.req.URL, a.site.entry, a.call.own)
 	}

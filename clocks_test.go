@@ -111,7 +111,7 @@ func TestUploadThatSitsInBuffers(t *testing.T) {
 		return fetch(newRig(play(steps...), p), request(t.Context(), "POST", mockURL, strings.NewReader(content(size, 1))))
 	}
 	bubble(t, "is allowed for, free of the budget", func(t *testing.T) {
-		busy := buffered(answer(503))
+		busy := buffered(answer(429))
 		upload(t, 1<<20, rebound.Policy{}, busy, busy, busy, buffered(answer(200))).want(t, 200)
 	})
 	bubble(t, "but not by a limit that was set", func(t *testing.T) {

@@ -97,6 +97,18 @@ func TestPanicLeaksNothing(t *testing.T) {
 	}
 }
 
+func TestPanicInAnEditOfThePolicyClosesTheBody(t *testing.T) {
+	boom := func(*rebound.Policy) { panic("boom") }
+	for ctx, tr := range map[context.Context]*rebound.Transport{
+		t.Context():                           {Base: answer(200), PolicyFor: func(_ *http.Request, p *rebound.Policy) { boom(p) }},
+		rebound.WithPolicy(t.Context(), boom): {Base: answer(200)},
+	} {
+		sent := &counted{Reader: strings.NewReader("data")}
+		equal(t, "panic", recovered(func() { fetch(tr, request(ctx, "PUT", mockURL, sent)) }), "boom")
+		equal(t, "closes", sent.closes.Load(), 1)
+	}
+}
+
 func TestFailedResponseIsClosedDuringTheWaitIfItIsSmall(t *testing.T) {
 	for size, closes := range map[int]int32{64 << 10: 1, 100 << 10: 0} {
 		synctest.Test(t, func(t *testing.T) {

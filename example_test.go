@@ -138,24 +138,6 @@ func ExamplePolicy_classify() {
 	// Output: {"total":3} <nil>
 }
 
-// A 503 means "not handled", but http.TimeoutHandler and some proxies send it
-// after the work has run. This stops a POST or PATCH from being repeated then.
-func ExamplePolicy_strict503() {
-	server := flakyServer(503)
-	defer server.Close()
-
-	client := rebound.NewClient(rebound.Policy{
-		Classify: func(e rebound.Event, v *rebound.Verdict) {
-			write := e.Request.Method == http.MethodPost || e.Request.Method == http.MethodPatch
-			if write && e.Response != nil && e.Response.StatusCode == http.StatusServiceUnavailable {
-				v.Safe = e.Request.Header.Get("Idempotency-Key") != ""
-			}
-		},
-	})
-	show(client.Post(server.URL, "text/plain", strings.NewReader("order 17")))
-	// Output: 503 Service Unavailable
-}
-
 func ExamplePolicy_zap() {
 	mock := httpmock.NewMockTransport()
 	mock.RegisterNoResponder(httpmock.NewStringResponder(503, ""))

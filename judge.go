@@ -1,6 +1,7 @@
 package rebound
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/internal/span"
 )
 
 // An outcome is what came of one attempt, of a request or in Do.
@@ -26,6 +28,7 @@ type outcome struct {
 	abandoned   bool       // it failed only in that we stopped waiting
 	overBudget  bool       // the Budget cut it short
 	interrupted bool       // by the end of the caller's context
+	declined    bool       // it is a write whose status says that no work was done
 	applied     bool       // it is a write that failed, and may have run
 	doubtful    bool       // it is a write whose refusal may be an earlier attempt's doing
 	hedged      bool
@@ -97,9 +100,10 @@ func (a *attempt) judgeError() {
 
 func (a *attempt) judgeResponse() {
 	c, status := a.call, a.resp.StatusCode
-	a.Verdict, a.sign = c.statusVerdict(c.req, a.resp), statusSign(status)
+	a.declined = safety.NotHandled(status) || status == http.StatusServiceUnavailable && a.declinedWith503()
+	a.Verdict, a.sign = c.statusVerdict(c.req, a.resp, a.declined), statusSign(status)
 	switch {
-	case !c.maybeApplied:
+	case !c.maybeApplied && !a.upload.repeated():
 	case status == http.StatusConflict && safety.Keyed(c.req.Header):
 		// An earlier attempt with this key is still running.
 		a.Retry, a.Safe = !forbidsRetry(a.resp.Header), true
@@ -108,12 +112,27 @@ func (a *attempt) judgeResponse() {
 	}
 }
 
+// declinedWith503 looks into a 503 for whether it came before a write's work.
+func (a *attempt) declinedWith503() bool {
+	if safety.ReadOnly(a.req.Method) {
+		return false
+	}
+	now := time.Now()
+	_, hinted := RetryAfter(a.resp.Header, now)
+	delay := a.took - a.upload.ended()
+	left, _ := a.call.timeLeft(now)
+	a.upload.source.Hold() // or an upload that goes on meanwhile could outgrow its copy
+	a.readOff()
+	page := a.ahead.Peek(a.call.ctx, safety.PageSize, span.Add(left, a.upload.freeTime())/2)
+	return safety.Unavailable{Response: a.resp, Page: page, Delay: delay, Hinted: hinted}.Declined()
+}
+
 // classify lets the policy edit the verdict, and look into the response's body.
 func (a *attempt) classify() {
-	if resp := a.resp; resp != nil {
+	if resp := cmp.Or(a.shown, a.resp); resp != nil {
 		preview := io.ReadCloser(http.NoBody)
 		if ahead := a.lookahead(); ahead != nil {
-			preview = io.NopCloser(ahead.Preview(budgetedBody{a}))
+			preview = io.NopCloser(ahead.Preview(a.call.ctx, budgetedBody{a}, a.budgetLeft()))
 		}
 		defer swapBody(resp, preview)()
 	}
@@ -127,9 +146,11 @@ func (a *attempt) mayHaveRun() bool {
 		return false
 	case a.resp == nil:
 		return !a.upload.unprocessed(a.err)
+	case a.upload.repeated() && !a.succeeded():
+		return true
 	}
 	status := a.resp.StatusCode
-	if safety.NotHandled(status) || status == http.StatusNotImplemented {
+	if a.declined || safety.NotHandled(status) || status == http.StatusNotImplemented {
 		return false
 	}
 	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout ||

@@ -7,6 +7,7 @@ import (
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/limit"
+	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/span"
 )
 
@@ -30,6 +31,9 @@ func (c *call) learn(a *attempt) {
 		if visit := (hosts.Visit{Host: table.Find(endpoint.Host(c.req.URL))}); visit.Host != nil {
 			visit.Record(c.result(a))
 		}
+	}
+	if a.applied && a.site != nil && !c.policy.AssumeIdempotent && !safety.IdempotentMethod(a.req.Method) {
+		c.stayAt(a.site) // another endpoint may not know its key
 	}
 	c.free += a.upload.freeTime()
 	c.record(&a.outcome)

@@ -350,7 +350,7 @@ func TestAnySequenceOfFaults(t *testing.T) {
 					}
 					return response(status, open(strings.NewReader("page"))), nil
 				}))(req)
-				mayHaveRun = err != nil || resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode != http.StatusServiceUnavailable
+				mayHaveRun = err != nil || f.Outcome != "429" && (f.Outcome != "503" || f.Takes > time.Second)
 				return resp, err
 			})}, req)
 			time.Sleep(time.Minute)

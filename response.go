@@ -21,10 +21,14 @@ func (a *attempt) Read(p []byte) (int, error) {
 type budgetedBody struct{ *attempt }
 
 func (b budgetedBody) Read(p []byte) (int, error) {
-	if left := span.Add(b.call.budgetLeft(time.Now()), b.upload.freeTime()); left < b.call.stallTimeout.limit {
+	if left := b.budgetLeft(); left < b.call.stallTimeout.limit {
 		return b.read(p, left, &b.call.budget)
 	}
 	return b.attempt.Read(p)
+}
+
+func (a *attempt) budgetLeft() time.Duration {
+	return span.Add(a.call.budgetLeft(time.Now()), a.upload.freeTime())
 }
 
 // read fails with late if it is blocked for longer than within.
@@ -78,7 +82,7 @@ func (a *attempt) lookahead() *lookahead.Body {
 
 // readOff starts to read a failed response, which may yet go to the caller.
 func (a *attempt) readOff() {
-	if a.body == nil {
+	if a.body == nil || a.shown != nil {
 		return
 	}
 	// Reaching the end writes the trailers, so later hooks get a copy.

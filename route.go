@@ -62,6 +62,12 @@ func (c *call) findSites(own, preferred *endpoint.Entry) {
 	}
 }
 
+// stayAt makes s the call's only site.
+func (c *call) stayAt(s *site) {
+	i := slices.IndexFunc(c.sites, func(other site) bool { return other.entry == s.entry })
+	c.sites = c.sites[i : i+1]
+}
+
 // caller describes the call to a host that may be down.
 func (c *call) caller(now time.Time) hosts.Caller {
 	left, _ := c.timeLeft(now)

@@ -50,7 +50,12 @@ type clock struct {
 
 // settings returns the settings for req, which has its own only if something
 // edits its policy.
-func (t *Transport) settings(req *http.Request) *settings {
+func (t *Transport) settings(req *http.Request) (s *settings) {
+	defer func() {
+		if s == nil && req.Body != nil { // an edit panicked
+			_ = req.Body.Close()
+		}
+	}()
 	p := &t.Policy
 	if t.PolicyFor != nil {
 		p = p.edited(func(p *Policy) { t.PolicyFor(req, p) })

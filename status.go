@@ -23,14 +23,15 @@ type Verdict struct {
 	After time.Duration // the least time to wait first
 }
 
-// statusVerdict is the built-in verdict on a response to req.
-func (s *settings) statusVerdict(req *http.Request, resp *http.Response) Verdict {
+// statusVerdict is the built-in verdict on a response to req. declined says that
+// the server did no work.
+func (s *settings) statusVerdict(req *http.Request, resp *http.Response, declined bool) Verdict {
 	retry := s.retriesStatus(resp.StatusCode) && !forbidsRetry(resp.Header)
 	if !retry && resp.StatusCode < http.StatusBadRequest && !s.overheard {
 		return Verdict{} // nobody would read the rest
 	}
 	after, _ := RetryAfter(resp.Header, time.Now())
-	safe := s.idempotent(req) || safety.NotHandled(resp.StatusCode) || retry && invitesRetry(resp.Header)
+	safe := s.idempotent(req) || declined || retry && invitesRetry(resp.Header)
 	return Verdict{Retry: retry, Safe: safe, After: after}
 }
 
@@ -73,5 +74,5 @@ func (s *settings) transient(err error) bool {
 		return s.retriesStatus(refused.Status)
 	}
 	// HTTP/2 can close the body along with one connection, and read it for the next.
-	return fault.Passing(err) || errors.Is(err, replay.ErrStopped) || errors.Is(err, wire.ErrLooping)
+	return fault.Passing(err) || errors.Is(err, replay.ErrStopped) || errors.Is(err, wire.ErrStopped)
 }

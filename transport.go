@@ -6,6 +6,7 @@ import (
 
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/resume"
+	"github.com/rebound/rebound/internal/wire"
 )
 
 // Transport is an [http.RoundTripper] that retries passing failures. The zero
@@ -28,8 +29,9 @@ type Transport struct {
 	// [WithPolicy]. It is called concurrently, and must not change the request.
 	PolicyFor func(*http.Request, *Policy)
 
-	unedited atomic.Pointer[settings] // of Policy as it is
-	hosts    hosts.Table
+	unedited  atomic.Pointer[settings] // of Policy as it is
+	hosts     hosts.Table
+	protocols wire.Protocols
 }
 
 // RoundTrip sends req until it gets an answer that is not worth retrying, or

@@ -2,9 +2,11 @@ package rebound
 
 import (
 	"io"
+	"net/http"
 	"sync/atomic"
 	"time"
 
+	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/wire"
@@ -19,7 +21,9 @@ type upload struct {
 	plain   io.ReadCloser  // the request body, if it is not wrapped
 	reader  *replay.Reader // or else its wrapper
 	reads   atomic.Int64   // of reader
+	readAt  atomic.Int64   // the latest of them, on the attempt's clock
 	free    time.Duration  // its time, if that is not charged to the budget
+	once    bool           // it is a write that must not be applied twice
 }
 
 // noBody stands for the body of every request that has none.
@@ -37,10 +41,18 @@ func (a *attempt) attach(body *replay.Body) {
 	u := a.upload
 	u.attempt, u.source = a, body
 	if write {
-		a.ctx.hooks = u.trace.Start(&a.ctx, u)
+		if u.once = !a.call.idempotent(&a.req); u.once {
+			a.req.Header = safety.HideBlankKeys(a.req.Header)
+		}
+		a.ctx.hooks = u.trace.Start(&a.req, u, u.once)
 	}
-	if u.reader = body.Attach(&a.req, u); u.reader == nil {
-		u.plain = a.req.Body
+	u.attachBody(&a.req)
+}
+
+func (u *upload) attachBody(req *http.Request) {
+	u.plain = nil
+	if u.reader = u.source.Attach(req, u); u.reader == nil {
+		u.plain = req.Body
 	}
 }
 
@@ -51,6 +63,7 @@ func (u *upload) Progress(sent int64) {
 	u.reads.Add(1)
 	a := u.attempt
 	arrives := a.clock.Now()
+	u.readAt.Store(int64(arrives))
 	if a.call.attemptTimeout.elastic {
 		arrives += time.Duration(min(sent, buffered)/perSecond) * time.Second
 	}
@@ -68,6 +81,20 @@ func (u *upload) Abort(cause error) { u.attempt.clock.Cancel(cause) }
 
 // unprocessed reports whether a write that failed with err provably had no effect.
 func (u *upload) unprocessed(err error) bool { return u != nil && u.trace.Unprocessed(err) }
+
+// leftOut reports an error after which net/http would have sent the request
+// again, had it had GetBody, and would have been right to.
+func (u *upload) leftOut(err error) bool {
+	return (fault.Excluded(err) || fault.CannotRewind(err)) && u.unprocessed(err)
+}
+
+// repeated reports whether net/http resent a write that may have been applied.
+func (u *upload) repeated() bool { return u != nil && u.trace.Repeated() }
+
+// ended returns when the last of the request was sent, on the attempt's clock.
+func (u *upload) ended() time.Duration {
+	return max(time.Duration(u.readAt.Load()), u.trace.WroteAt().Sub(u.attempt.clock.Origin()))
+}
 
 // failed reports whether the body returned an error of its own.
 func (u *upload) failed() bool { return u != nil && u.source.Failed() }

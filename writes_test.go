@@ -7,12 +7,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
-	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/rebound/rebound"
 )
@@ -77,6 +74,10 @@ func TestConditionalWriteAfterALostAnswer(t *testing.T) {
 		after502("GET", 412, "If-Match", `"a"`)
 		after502("PUT", 412)
 		after502("DELETE", 404)
+		for query, status := range map[string]int{"?iface=eth0": 409, "?a=b&ifName=eth0": 409, "?diff=ifMatch": 409, "?if_seq_no=3": 0} {
+			got := fetch(newRig(play(answer(504), answer(409)), quick()), request(t.Context(), "PUT", mockURL+query, nil))
+			equal(t, query, got.status, status)
+		}
 	})
 }
 
@@ -91,28 +92,6 @@ func TestConflictWithItsOwnFirstAttempt(t *testing.T) {
 		keyed(answer(429), answer(409)).want(t, 409)
 		keyed(answer(504), answer(409, "X-Should-Retry", "false")).want(t, 409)
 	})
-}
-
-func TestNetHTTPCannotResendAWriteWithoutEnd(t *testing.T) {
-	// net/http waits a second before the third send on one connection, so each
-	// reset here ends its connection, as PROTOCOL_ERROR does anyway.
-	for name, fault := range map[string]func(h2Conn, uint32){"PROTOCOL_ERROR": reset(0x1), "GOAWAY": goAway} {
-		t.Run(name, func(t *testing.T) {
-			if name == "PROTOCOL_ERROR" && runtime.Version() >= "go1.27" {
-				t.Skip("net/http no longer resends after it")
-			}
-			var sends atomic.Int32
-			url := h2Faults(t, 1000, func(c h2Conn, stream uint32) {
-				sends.Add(1)
-				fault(c, stream)
-			})
-			err := fetch(newRig(h2Pool(t), rebound.Policy{AttemptTimeout: 20 * time.Second}), post(t, url)).err
-			wantText(t, asError(t, err, rebound.ReasonUnsafe, 1), "3 times")
-			equal(t, "sends", sends.Load(), 3)
-
-			fetch(newRig(h2Pool(t), quick()), post(t, h2Faults(t, 2, fault))).want(t, 200)
-		})
-	}
 }
 
 func TestBaseMayMakeManyAnsweredRequests(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 )
@@ -27,6 +28,7 @@ type Body struct {
 
 	began time.Time     // when ReadOff was called
 	done  chan struct{} // closed when ReadOff has stopped; nil if it never ran
+	grew  chan struct{} // holds a value once ReadOff has kept more
 
 	mu     sync.Mutex
 	kept   []byte
@@ -55,32 +57,79 @@ func (l *Body) fill(src io.Reader, scratch []byte) bool {
 	return true
 }
 
-// Preview returns a reader of the body's start, for use before ReadOff or Read.
-func (l *Body) Preview(src io.Reader) io.Reader {
-	return io.LimitReader(&preview{l, src}, maxKept)
+// Preview returns a reader of the body's start, for use before Read. It reads
+// src, a view of the body, or else follows ReadOff for no longer than within.
+func (l *Body) Preview(ctx context.Context, src io.Reader, within time.Duration) io.Reader {
+	return io.LimitReader(&preview{ahead: l, ctx: ctx, src: src, began: time.Now(), within: within}, maxKept)
 }
 
 type preview struct {
-	ahead *Body
-	src   io.Reader
+	ahead  *Body
+	ctx    context.Context
+	src    io.Reader
+	began  time.Time
+	within time.Duration
+	pos    int
 }
 
 func (v *preview) Read(p []byte) (int, error) {
-	before := len(v.ahead.kept)
-	v.ahead.fill(v.src, p)
-	return len(v.ahead.kept) - before, v.ahead.err
+	if v.ahead.done == nil {
+		v.ahead.fill(v.src, p)
+	}
+	kept, err := v.ahead.awaitKept(v.ctx, v.pos+1, v.within-time.Since(v.began))
+	n := copy(p, kept[v.pos:])
+	if v.pos += n; v.pos < len(kept) {
+		return n, nil
+	}
+	return n, err
+}
+
+// Peek returns the body's first n bytes, or as many as come within ReadOffTime
+// and limit. It follows ReadOff. l may be nil.
+func (l *Body) Peek(ctx context.Context, n int, limit time.Duration) []byte {
+	if l == nil {
+		return nil
+	}
+	kept, _ := l.awaitKept(ctx, n, min(ReadOffTime, limit))
+	return kept[:min(n, len(kept))]
+}
+
+// awaitKept returns what is kept, once that is n bytes or ReadOff brings no
+// more in time. The error says what follows those bytes, if that is known.
+func (l *Body) awaitKept(ctx context.Context, n int, within time.Duration) ([]byte, error) {
+	if l.done == nil {
+		return l.kept, l.err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, within, os.ErrDeadlineExceeded)
+	defer cancel()
+	for {
+		l.mu.Lock()
+		kept, err := l.kept, l.err
+		l.mu.Unlock()
+		if len(kept) >= n || err != nil {
+			return kept, err
+		}
+		if ctx.Err() != nil {
+			return kept, context.Cause(ctx)
+		}
+		select {
+		case <-l.grew:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // ReadOff reads a failed response in the background, so that its connection
-// can be used again and a slow body delays nothing. l may be nil.
+// can be used again and a slow body delays nothing. It is called once.
 func (l *Body) ReadOff() {
-	if l == nil {
-		return
-	}
-	l.began, l.done = time.Now(), make(chan struct{})
+	l.began, l.done, l.grew = time.Now(), make(chan struct{}), make(chan struct{}, 1)
 	go func() {
 		defer close(l.done)
 		for scratch := make([]byte, 1024); l.fill(l.src, scratch); {
+			select {
+			case l.grew <- struct{}{}:
+			default:
+			}
 		}
 		if l.err != nil {
 			_ = l.src.Close()

@@ -142,7 +142,9 @@ func (s *source) hold() bool {
 	if s.lost || s.failure != nil && s.seeker == nil {
 		return false
 	}
-	s.held = make(chan struct{})
+	if s.held == nil {
+		s.held = make(chan struct{})
+	}
 	return true
 }
 

@@ -4,6 +4,7 @@ package safety
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 )
 
@@ -20,19 +21,39 @@ func ReadOnly(method string) bool {
 
 // Idempotent reports whether a request can be sent again even if it was applied.
 func Idempotent(method string, h http.Header) bool {
-	return ReadOnly(method) || method == http.MethodPut || method == http.MethodDelete || Keyed(h)
+	return IdempotentMethod(method) || Keyed(h)
 }
+
+// IdempotentMethod is Idempotent for a request without a key.
+func IdempotentMethod(method string) bool {
+	return ReadOnly(method) || method == http.MethodPut || method == http.MethodDelete
+}
+
+var keyNames = []string{"Idempotency-Key", "X-Idempotency-Key"}
 
 // Keyed reports whether h has an idempotency key. A blank key protects nothing.
 // A key with no values at all is net/http's way to mark a request idempotent
 // without sending the header.
 func Keyed(h http.Header) bool {
 	for name, values := range h {
-		if oneOf(name, "Idempotency-Key", "X-Idempotency-Key") && (len(values) == 0 || strings.TrimSpace(values[0]) != "") {
+		if oneOf(name, keyNames...) && (len(values) == 0 || strings.Trim(values[0], "\" \t") != "") {
 			return true
 		}
 	}
 	return false
+}
+
+// HideBlankKeys returns the header for a request that is not Keyed. net/http
+// resends whatever has a key, blank or not, unless its name is in lower case.
+func HideBlankKeys(h http.Header) http.Header {
+	for _, name := range keyNames {
+		if values, ok := h[name]; ok {
+			h = h.Clone()
+			delete(h, name)
+			h[strings.ToLower(name)] = values
+		}
+	}
+	return h
 }
 
 // Conditional reports whether req has a precondition: If-Match and its kin, or
@@ -43,8 +64,11 @@ func Conditional(req *http.Request) bool {
 			return true
 		}
 	}
-	return strings.Contains("&"+req.URL.RawQuery, "&if")
+	return strings.Contains(req.URL.RawQuery, "if") && precondition.MatchString(req.URL.RawQuery)
 }
+
+// precondition matches keys such as ifGenerationMatch and if_seq_no, and not iface or ifName.
+var precondition = regexp.MustCompile(`(?:^|&)if(?i:[\w-]*(?:match|modified|exist|absent|seq_no|version|revision|etag))`)
 
 // HasBody reports whether req has a body to send.
 func HasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
@@ -55,12 +79,12 @@ func Upgrade(req *http.Request) bool {
 }
 
 // NotHandled reports the statuses by which a server says that it did no work.
-// 408 is not one: timeout middleware sends it while the handler runs on.
+// 408 is not one: timeout middleware sends it while the handler runs on. Nor is
+// every 503; see [Unavailable].
 func NotHandled(status int) bool {
 	const overloaded = 529
 	switch status {
-	case http.StatusMisdirectedRequest, http.StatusTooEarly, http.StatusTooManyRequests,
-		http.StatusServiceUnavailable, overloaded:
+	case http.StatusMisdirectedRequest, http.StatusTooEarly, http.StatusTooManyRequests, overloaded:
 		return true
 	}
 	return false

@@ -1,22 +1,31 @@
 // Package wire watches, through httptrace, what a transport does with a write
-// within one attempt: whether it left, and how often.
+// within one attempt: whether it left, and how often. It also keeps net/http
+// from sending again a write that may have been applied.
 package wire
 
 import (
-	"context"
 	"errors"
+	"net"
+	"net/http"
 	"net/http/httptrace"
-	"sync/atomic"
+	"reflect"
+	"sync"
+	"time"
 
 	"github.com/rebound/rebound/internal/fault"
 )
 
-// maxSends leaves room for a reload's GOAWAY and a stale connection. Without a
+// MaxSends leaves room for a reload's GOAWAY and a stale connection. Without a
 // bound, net/http redials for as long as a server keeps resetting the stream.
-const maxSends = 3
+const MaxSends = 3
 
-// ErrLooping ends an attempt that was about to exceed maxSends.
-var ErrLooping = errors.New("net/http sent the request 3 times within one attempt, and got no answer")
+// ErrStopped is matched by the errors with which a Trace ends an attempt.
+var ErrStopped = errors.New("net/http was kept from sending the request again")
+
+var (
+	errLooping = fault.WithCause(ErrStopped, errors.New("it was sent 3 times within one attempt, and got no answer"))
+	errRefused = fault.WithCause(ErrStopped, errors.New("the server reset its stream with REFUSED_STREAM"))
+)
 
 // An Attempt is what a Trace watches.
 type Attempt interface {
@@ -31,103 +40,146 @@ type Attempt interface {
 type Trace struct {
 	hooks   httptrace.ClientTrace
 	attempt Attempt
+	once    bool // the request must not be applied twice
 
-	sought     atomic.Bool  // GetConn fired, so the transport does trace
-	readBefore atomic.Int64 // BodyRead by then: a signer may have read it all
-	conns      atomic.Int32
-	unanswered atomic.Int32 // sends since the last byte of a response
-	wrote      atomic.Bool
-	again      atomic.Bool // it got a connection after it had written on another
-	writing    atomic.Bool // between a send's first header and its last
+	mu sync.Mutex
+	sends
 }
 
-// Start returns the hooks for a's context to yield under [Key]. They call
-// those that are in ctx too.
-func (t *Trace) Start(ctx context.Context, a Attempt) *httptrace.ClientTrace {
-	t.attempt = a
+// sends is what the hooks have shown.
+type sends struct {
+	conn       net.Conn  // the latest
+	wroteAt    time.Time // when the latest headers were written
+	readBefore int64     // BodyRead at the first GetConn: a signer may have read it all
+	conns      int32
+	unanswered int32 // sends since the last response
+	sought     bool  // GetConn fired, so the transport does trace
+	wrote      bool
+	writing    bool // between a send's first header and its last
+	again      bool // it got a connection after it had written on one
+	resent     bool // and what it had written had no answer
+}
+
+// Start returns the hooks for req's context to yield under [Key]. They call
+// those that it has already. once says that req must not be applied twice.
+func (t *Trace) Start(req *http.Request, a Attempt, once bool) *httptrace.ClientTrace {
+	t.attempt, t.once = a, once
 	t.hooks.GetConn, t.hooks.GotConn, t.hooks.WroteHeaderField = t.getConn, t.gotConn, t.wroteField
 	// One function for both saves every write an allocation.
 	t.hooks.WroteHeaders = t.wroteHeadersOrGotByte
 	t.hooks.GotFirstResponseByte = t.hooks.WroteHeaders
-	if httptrace.ContextClientTrace(ctx) != nil {
+	if len(req.Header["Expect"]) > 0 {
+		t.hooks.Got100Continue = t.gotContinue
+	}
+	if ctx := req.Context(); httptrace.ContextClientTrace(ctx) != nil {
 		httptrace.WithClientTrace(ctx, &t.hooks) // chains them, in place
 	}
 	return &t.hooks
 }
 
 func (t *Trace) getConn(string) {
-	if !t.sought.Swap(true) {
-		t.readBefore.Store(t.attempt.BodyRead())
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.sought {
+		t.sought, t.readBefore = true, t.attempt.BodyRead()
 	}
-	if t.unanswered.Load() >= maxSends {
-		t.attempt.Abort(ErrLooping)
+	if t.unanswered >= MaxSends {
+		t.attempt.Abort(errLooping)
 	}
 }
 
-func (t *Trace) gotConn(httptrace.GotConnInfo) {
-	t.conns.Add(1)
-	t.again.Store(t.wrote.Load())
-	t.writing.Store(false)
-	if t.unanswered.Load() >= maxSends {
-		t.attempt.Abort(ErrLooping)
+// gotConn is the last moment to stop a resend. HTTP/2 makes one after a GOAWAY
+// that left the request out, which is safe and always takes another connection.
+// It also makes one after REFUSED_STREAM, which haproxy sends after the work.
+func (t *Trace) gotConn(info httptrace.GotConnInfo) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.unanswered >= MaxSends:
+		t.attempt.Abort(errLooping)
+	case t.unanswered > 0 && t.once && sameConn(t.conn, info.Conn):
+		t.attempt.Abort(errRefused)
 	}
+	t.conn, t.conns = info.Conn, t.conns+1
+	t.writing, t.again, t.resent = false, t.wrote, t.resent || t.unanswered > 0
+}
+
+func sameConn(a, b net.Conn) bool {
+	switch {
+	case a == nil || b == nil:
+		return false
+	case reflect.ValueOf(a).Comparable():
+		return a == b
+	}
+	return a.LocalAddr().String() == b.LocalAddr().String() // a dialer's wrapper, on which == would panic
 }
 
 // A send counts from its first header. Getting a connection is not yet one:
 // HTTP/2 moves on, with nothing written, from one that another call is retiring.
 func (t *Trace) wroteField(string, []string) {
-	t.wrote.Store(true)
-	if !t.writing.Swap(true) {
-		t.unanswered.Add(1)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.writing {
+		t.unanswered++
 	}
+	t.wrote, t.writing = true, true
 }
 
 func (t *Trace) wroteHeadersOrGotByte() {
-	t.wrote.Store(true)
-	if !t.writing.Swap(false) {
-		t.unanswered.Store(0) // Base may make several requests, say for a token
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.writing {
+		t.wroteAt = time.Now()
+	} else {
+		t.unanswered = 0 // Base may make several requests, say for a token
 	}
+	t.wrote, t.writing = true, false
+}
+
+// gotContinue takes back the first byte, which was no answer after all.
+func (t *Trace) gotContinue() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unanswered = max(t.unanswered, 1)
+}
+
+func (t *Trace) seen() sends {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.sends
+}
+
+// Forget drops the sends so far, which Unprocessed has shown to be harmless.
+func (t *Trace) Forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sends = sends{}
 }
 
 // Unprocessed reports whether the attempt, which failed with err, provably had
 // no effect. A transport that does not trace proves nothing.
 func (t *Trace) Unprocessed(err error) bool {
-	if !t.sought.Load() {
+	switch s := t.seen(); {
+	case !s.sought:
 		return false
-	}
-	conns, wrote := t.conns.Load(), t.wrote.Load()
-	switch {
-	case conns == 0: // some transports never call GotConn
-		return !wrote && t.attempt.BodyRead() == t.readBefore.Load()
+	case s.conns == 0: // some transports never call GotConn
+		return !s.wrote && t.attempt.BodyRead() == s.readBefore
 	case fault.Excluded(err): // which speaks only of the last send
-		return conns == 1 || wrote && !t.again.Load()
+		return s.conns == 1 || s.wrote && !s.again
+	default:
+		return !s.wrote && (fault.CannotRewind(err) || s.conns == 1 && fault.Unused(err))
 	}
-	return !wrote && (fault.CannotRewind(err) || conns == 1 && fault.Unused(err))
 }
+
+// Repeated reports whether net/http sent the request again after a send that
+// may have been applied. For one that must go once, that was taken for a GOAWAY.
+func (t *Trace) Repeated() bool { return !t.once && t.seen().resent }
+
+// WroteAt returns when the request's headers were last written, or zero.
+func (t *Trace) WroteAt() time.Time { return t.seen().wroteAt }
 
 // Pending reports whether the transport has had a connection, and written nothing yet.
-func (t *Trace) Pending() bool { return t.conns.Load() > 0 && !t.wrote.Load() }
-
-// Key is the context key under which httptrace looks for its hooks. A context
-// that answers it needs no layer of its own for them, and can hide a caller's.
-var Key = func() any {
-	spy := keySpy{Context: context.Background()}
-	httptrace.ContextClientTrace(&spy)
-	return spy.key
-}()
-
-// Hooks reports whether a context holds httptrace's hooks under key. Those for
-// dialing have a key of their own.
-func Hooks(key any) bool { return traced.Value(key) != nil }
-
-var traced = httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
-
-type keySpy struct {
-	context.Context
-	key any
-}
-
-func (s *keySpy) Value(key any) any {
-	s.key = key
-	return nil
+func (t *Trace) Pending() bool {
+	s := t.seen()
+	return s.conns > 0 && !s.wrote
 }
