@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -200,15 +201,105 @@ func TestTrailerSetDuringAWaitIsSentAtTheEnd(t *testing.T) {
 	})
 }
 
-func TestBodyThatChangesBetweenAttempts(t *testing.T) {
-	rewrite := func(data string) result {
-		f := tempFile(t, "0123456789")
-		p := quick()
-		p.OnRetry = func(rebound.Event) { equal(t, "rewriting", os.WriteFile(f.Name(), []byte(data), 0o600), nil) }
-		return fetch(&rebound.Transport{Base: play(answer(503), echoStep), Policy: p}, request(t.Context(), "PUT", mockURL, f))
+// rewritable returns ways to PUT a file, each with a function that rewrites it.
+func rewritable(t *testing.T, url, data string) map[string]func() (*http.Request, func(string)) {
+	through := func(first, later func(*os.File) io.ReadCloser) func() (*http.Request, func(string)) {
+		return func() (*http.Request, func(string)) {
+			f := tempFile(t, data)
+			req := request(t.Context(), "PUT", url, first(f))
+			if later != nil {
+				req.GetBody = func() (io.ReadCloser, error) {
+					again, err := os.Open(f.Name())
+					return later(again), err
+				}
+			}
+			return req, func(data string) { equal(t, "rewriting", os.WriteFile(f.Name(), []byte(data), 0o600), nil) }
+		}
 	}
-	wantText(t, rewrite("01234").err, "shorter")
-	rewrite("0123456789 and more").wantBody(t, "0123456789")
+	open := func(f *os.File) io.ReadCloser { return f }
+	loaded := func(f *os.File) io.ReadCloser {
+		defer f.Close()
+		data, _ := io.ReadAll(f)
+		return io.NopCloser(bytes.NewReader(data))
+	}
+	return map[string]func() (*http.Request, func(string)){
+		"file": through(open, nil), "reopened": through(open, open),
+		"loaded": through(loaded, loaded), "loaded, then reopened": through(loaded, open),
+	}
+}
+
+func TestBodyThatChangesBetweenAttempts(t *testing.T) {
+	overBoth(t, func(t *testing.T, serve func(http.HandlerFunc) *httptest.Server) {
+		for _, pad := range []string{"", content(100<<10, 1)} {
+			old := pad + `{"v":1}`
+			for now, want := range map[string]string{
+				pad + `{"v":2,"more":true}`: "not what it was", pad + `{"v":3}`: "not what it was", pad + "{}": "shorter", old + "\n": "",
+			} {
+				stored := make(chan string, 100)
+				s := serve(func(w http.ResponseWriter, r *http.Request) {
+					if body, err := io.ReadAll(r.Body); err == nil {
+						stored <- string(body)
+					}
+					if r.Header.Get("Attempt") == "1" {
+						w.WriteHeader(http.StatusBadGateway)
+					}
+				})
+				numbered := step(func(req *http.Request) (*http.Response, error) {
+					req.Header = header("Attempt", fmt.Sprint(rebound.Attempt(req.Context())))
+					return s.Client().Transport.RoundTrip(req)
+				})
+				for kind, newRequest := range rewritable(t, s.URL, old) {
+					for _, length := range []int{0, len(old)} {
+						req, rewrite := newRequest()
+						req.ContentLength = int64(length)
+						p := quick()
+						p.OnRetry = func(rebound.Event) { rewrite(now) }
+						var told error
+						p.OnDone = func(e rebound.Event) { told = e.Err }
+						if got := fetch(&rebound.Transport{Base: numbered, Policy: p}, req); want == "" {
+							got.want(t, 200)
+						} else if got.status == 200 || !strings.Contains(fmt.Sprint(told), want) {
+							t.Errorf("%s of length %d: got status %d and error %v, want %q", kind, length, got.status, told, want)
+						}
+					}
+				}
+				s.Close()
+				for len(stored) > 0 {
+					equal(t, "the server has the first version", <-stored == old, true)
+				}
+			}
+		}
+	})
+}
+
+// However much of it the first attempt read, a whole request holds one version.
+func TestServerGetsOneWholeVersionOrNoWholeRequest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringOfN(rapid.RuneFrom([]rune("ab")), 1, 6, -1)
+		old, now := text.Draw(t, "old"), text.Draw(t, "now")
+		read, declared := rapid.IntRange(0, 7).Draw(t, "read at first"), rapid.Bool().Draw(t, "declared")
+		source := strings.NewReader(old)
+		req := request(t.Context(), "PUT", mockURL, seekable{&counted{Reader: iotest.HalfReader(source)}, source})
+		if rapid.Bool().Draw(t, "GetBody") {
+			req.GetBody = func() (io.ReadCloser, error) { return &counted{Reader: strings.NewReader(now)}, nil }
+		}
+		limit := int64(100)
+		if declared {
+			req.ContentLength, limit = int64(len(old)), int64(len(old))
+		}
+		got := fetch(newRig(play(func(req *http.Request) (*http.Response, error) {
+			_, _ = io.CopyN(io.Discard, req.Body, int64(read))
+			source.Reset(now)
+			return nil, errReset
+		}, func(req *http.Request) (*http.Response, error) {
+			body, err := io.ReadAll(io.LimitReader(req.Body, limit)) // as HTTP/1.1 sends it
+			return response(200, bytes.NewReader(body)), err
+		}), rebound.Policy{BaseDelay: 1}), req)
+		grew := strings.HasPrefix(now, old) && (now == old || read > len(old))
+		if got.err == nil && got.body != old && got.body != now || grew && got.body != old {
+			t.Fatalf("got %+v", got)
+		}
+	})
 }
 
 func TestGetBodyThatFails(t *testing.T) {

@@ -1,35 +1,23 @@
 // Package replay lets a request body be sent more than once. It never reads
-// ahead of the transport, never passes off a shortened body as whole, and
-// closes each body exactly once.
+// ahead of the transport, never passes off a body that has changed as whole,
+// and closes each body exactly once.
 package replay
 
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
-	"reflect"
-	"strings"
 	"time"
 
 	"github.com/rebound/rebound/internal/safety"
 )
 
-const (
-	// An in-memory body up to this size is sent as it is: it cannot block or
-	// fail, its progress is not worth watching, and wrapping it would cost
-	// HTTP/1.1 a separate write for the headers.
-	maxUnwrapped = 16 << 10
-
-	// settleTime is how long a closed body's last Read gets to return before
-	// GetBody is called, which may well rewind the same reader.
-	settleTime = 100 * time.Millisecond
-)
-
-var errShortened = errors.New("the request body is shorter than it was on an earlier attempt")
+// settleTime is how long a closed body's last Read gets to return before
+// GetBody is called, which may well rewind the same reader.
+const settleTime = 100 * time.Millisecond
 
 // An Observer is an attempt that is sending the body.
 type Observer interface {
@@ -46,33 +34,46 @@ type Body struct {
 	getBody func() (io.ReadCloser, error)
 	plain   io.ReadCloser // the next attempt's body, if it needs no wrapping
 	src     *source       // or else its source
-	size    int64         // the most bytes that an earlier source was seen to have
 	trailer http.Header   // the request's, as it was before anything was read
+
+	original *original     // nil until a body has to be checked against it
+	first    io.ReadCloser // the request's own body, if that was small
+	size     int64         // and its length
 }
 
 // Init takes over req's body. If that has no GetBody and cannot seek, up to
 // limit bytes of it are copied as they are sent.
 func (b *Body) Init(req *http.Request, limit int64) {
+	if !safety.HasBody(req) {
+		return
+	}
+	b.getBody = req.GetBody
 	switch {
-	case !safety.HasBody(req):
-	case req.GetBody != nil:
-		b.getBody = req.GetBody
-		b.use(req.Body)
-	default:
+	case b.getBody == nil:
 		if req.ContentLength > limit {
 			limit = 0 // a copy could never be whole
 		}
-		b.src, b.trailer = newSource(req.Body).replayable(limit), req.Trailer.Clone()
+		b.src, b.trailer = newSource(req.Body).replayable(limit, req.ContentLength), req.Trailer.Clone()
+	case small(req.Body):
+		b.plain, b.first, b.size = req.Body, req.Body, Unread(req.Body)
+	default:
+		b.original = &original{declared: req.ContentLength}
+		b.src = newSource(req.Body).singleUse(b.original)
 	}
 }
 
-// use makes rc, which serves one attempt only, the next body.
-func (b *Body) use(rc io.ReadCloser) {
-	if n, ok := inMemory(rc); ok && n <= maxUnwrapped {
-		b.plain, b.src, b.size = rc, nil, n
-		return
+// seen returns what is known of the request's own body. A small one is looked
+// at only now, so that a success pays nothing.
+func (b *Body) seen() *original {
+	if b.original != nil {
+		return b.original
 	}
-	b.plain, b.src = nil, newSource(rc).singleUse(b.size)
+	o := &original{declared: b.size}
+	if data, ok := reread(b.first, b.size); ok {
+		o.seen.add(data)
+		o.ended = true
+	}
+	return o
 }
 
 // Attach gives req, an attempt's copy of the request, its body. It returns the
@@ -94,25 +95,19 @@ func (b *Body) Attach(req *http.Request, o Observer) *Reader {
 		callers, own := req.Trailer, b.trailer.Clone()
 		req.Trailer, r.atEOF = own, func() { maps.Copy(own, callers) }
 	}
-	if getBody := b.getBody; getBody != nil {
+	if getBody, seen := b.getBody, b.original; getBody != nil {
 		// net/http resends by itself, and can drop such a body without closing it.
 		req.GetBody = func() (io.ReadCloser, error) {
 			rc, err := getBody()
-			if err != nil || rc == nil || rc == http.NoBody {
+			if err != nil || rc == nil {
 				return rc, err
 			}
-			extra := newSource(rc).singleUse(0).open(ctx, o)
+			extra := newSource(rc).singleUse(seen).open(ctx, o)
 			context.AfterFunc(ctx, func() { _ = extra.Stop() })
 			return extra, nil
 		}
 	}
 	return r
-}
-
-// Unread returns how much is left of a body that was attached unwrapped.
-func Unread(rc io.ReadCloser) int64 {
-	n, _ := inMemory(rc)
-	return n
 }
 
 // Failed reports whether reading the body returned an error of its own.
@@ -148,26 +143,31 @@ func (b *Body) reopen(ctx context.Context) error {
 	if b.src != nil {
 		ctx, cancel := context.WithTimeout(ctx, settleTime)
 		defer cancel()
-		b.size = b.src.retire(ctx)
+		b.src.retire(ctx)
 	}
 	rc, err := get(ctx, b.getBody)
 	if err != nil {
 		return err
 	}
-	if n, ok := inMemory(rc); ok && n < b.size {
-		return errShortened
+	seen := b.seen()
+	b.original = seen
+	if !small(rc) {
+		b.plain, b.src = nil, newSource(rc).singleUse(seen)
+		return nil
 	}
-	b.use(rc)
-	return nil
+	var at prefix
+	data, err := io.ReadAll(readerFunc(func(p []byte) (int, error) { return seen.read(&at, p, rc.Read) }))
+	b.plain, b.src = io.NopCloser(bytes.NewReader(data)), nil
+	return err
 }
 
 // Twin returns a Body for an attempt that runs beside b's, unless ctx ends first.
 // The request has GetBody, or no body. Any goroutine may call it.
 func (b *Body) Twin(ctx context.Context) (*Body, error) {
-	twin := &Body{getBody: b.getBody}
 	if b.getBody == nil {
-		return twin, nil
+		return new(Body), nil
 	}
+	twin := &Body{getBody: b.getBody, original: b.seen()}
 	return twin, twin.reopen(ctx)
 }
 
@@ -177,26 +177,4 @@ func (b *Body) Release() {
 	if b.src != nil {
 		b.src.release()
 	}
-}
-
-var nopCloserType = reflect.TypeOf(io.NopCloser(new(bytes.Reader)))
-
-// inMemory returns the length of a body that http.NewRequest made from bytes.
-// Only reflection can see into io.NopCloser; net/http looks the same way.
-func inMemory(rc io.ReadCloser) (int64, bool) {
-	if rc == http.NoBody {
-		return 0, true
-	}
-	if reflect.TypeOf(rc) != nopCloserType {
-		return 0, false
-	}
-	switch r := reflect.ValueOf(rc).Field(0).Interface().(type) {
-	case *bytes.Reader:
-		return int64(r.Len()), true
-	case *bytes.Buffer:
-		return int64(r.Len()), true
-	case *strings.Reader:
-		return int64(r.Len()), true
-	}
-	return 0, false
 }

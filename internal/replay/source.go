@@ -15,10 +15,10 @@ type source struct {
 	seeker io.Seeker // nil if a replay comes from the tape
 	origin int64     // where the seeker stood at first
 
-	turn  sync.Mutex // held for each Read, so that taking it fences off an old Reader
-	pump  pump
-	size  int64 // the most bytes that the body was seen to have
-	sized bool  // and it ended there
+	turn     sync.Mutex // held for each Read, so that taking it fences off an old Reader
+	pump     pump
+	original *original // nil if a replay comes from the tape
+	at       prefix    // of it, that the current Reader has had
 
 	mu      sync.Mutex
 	reader  *Reader
@@ -33,9 +33,8 @@ type source struct {
 
 func newSource(rc io.ReadCloser) *source {
 	s := &source{rc: rc}
-	_, memory := inMemory(rc)
 	_, file := rc.(*os.File)
-	s.pump.r, s.pump.direct = rc, memory || file && !special(rc)
+	s.pump.r, s.pump.direct = rc, inMemory(rc) != nil || file && !special(rc)
 	return s
 }
 
@@ -50,17 +49,17 @@ func special(rc io.ReadCloser) bool {
 	return err != nil || !info.Mode().IsRegular()
 }
 
-// singleUse sets s up for one attempt, and for at least size bytes.
-func (s *source) singleUse(size int64) *source {
-	s.size, s.last = size, true
+// singleUse sets s up for one attempt.
+func (s *source) singleUse(o *original) *source {
+	s.original, s.last = o, true
 	return s
 }
 
 // replayable sets s up to seek back or, failing that, to tape up to limit bytes.
-func (s *source) replayable(limit int64) *source {
+func (s *source) replayable(limit, declared int64) *source {
 	if seeker, ok := s.rc.(io.Seeker); ok && !special(s.rc) {
 		if origin, err := seeker.Seek(0, io.SeekCurrent); err == nil {
-			s.seeker, s.origin = seeker, origin
+			s.seeker, s.origin, s.original = seeker, origin, &original{declared: declared}
 			return s
 		}
 	}
@@ -79,13 +78,6 @@ func (s *source) open(ctx context.Context, o Observer) *Reader {
 
 // readAt reads the bytes at pos. The caller has the turn.
 func (s *source) readAt(ctx context.Context, p []byte, pos int64) (int, error) {
-	if s.sized {
-		// A file may have grown, but every attempt sends the same bytes.
-		if pos == s.size {
-			return 0, io.EOF
-		}
-		p = p[:min(int64(len(p)), s.size-pos)]
-	}
 	s.mu.Lock()
 	n, held := s.tape.readAt(p, pos), s.held
 	overfull, closed := s.tape.size > s.limit, s.closed
@@ -104,14 +96,23 @@ func (s *source) readAt(ctx context.Context, p []byte, pos int64) (int, error) {
 		}
 	}
 
-	n, err := s.pump.read(ctx, p)
-	pos += int64(n)
-	if err == io.EOF && pos < s.size {
-		err = errShortened
-	}
-	s.size, s.sized = max(s.size, pos), s.sized || err == io.EOF
+	n, err := s.read(ctx, p)
 	s.record(p[:n], err)
 	return n, err
+}
+
+// read reads the body itself.
+func (s *source) read(ctx context.Context, p []byte) (int, error) {
+	if s.original == nil {
+		return s.pump.read(ctx, p)
+	}
+	return s.original.read(&s.at, p, func(p []byte) (int, error) {
+		n, err := s.pump.read(ctx, p)
+		if ctx.Err() != nil {
+			return 0, ErrStopped // an EOF that came of closing the body is not its end
+		}
+		return n, err
+	})
 }
 
 // record notes the outcome of a Read of the body itself.
@@ -159,6 +160,7 @@ func (s *source) rewind(ctx context.Context) error {
 		if _, err := s.seeker.Seek(s.origin, io.SeekStart); err != nil {
 			return err
 		}
+		s.at = prefix{}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -169,14 +171,12 @@ func (s *source) rewind(ctx context.Context) error {
 	return s.failure
 }
 
-// retire closes a single-use source, lets its last Read return until ctx ends,
-// and returns how many bytes it was seen to have.
-func (s *source) retire(ctx context.Context) int64 {
+// retire closes a single-use source, and lets its last Read return until ctx ends.
+func (s *source) retire(ctx context.Context) {
 	_ = s.reader.Stop()
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.pump.reset(ctx)
-	return s.size
 }
 
 func (s *source) release() {
