@@ -85,7 +85,11 @@ func (a *attempt) open(c *call, number int) {
 func (a *attempt) aim(to target) {
 	c := a.call
 	a.site, a.probe = to.site, to.probe
-	a.req = *c.out.WithContext(&a.ctx)
+	out := c.out
+	if c.route != nil && c.whole != nil && a.entry() != c.home {
+		out = c.whole
+	}
+	a.req = *out.WithContext(&a.ctx)
 	if a.moved() {
 		endpoint.Move(&a.req, c.own, a.site.entry)
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/resume"
 	"github.com/rebound/rebound/internal/safety"
@@ -24,6 +25,7 @@ type call struct {
 	last *attempt // judged; its response stays open until the next is sent
 
 	first    attempt
+	trailers bool      // the request has some, whose map its body's feeder may be writing
 	download *download // nil if the response is not to be resumed
 }
 
@@ -33,6 +35,7 @@ func (t *Transport) newCall(req *http.Request) *call {
 	c.transport, c.base, c.out = t, t.base(), req
 	c.settings, c.ctx, c.req, c.start = s, req.Context(), req, time.Now()
 	c.cancel = req.Cancel //nolint:staticcheck // deprecated, but http.Client still sets it
+	c.trailers = len(req.Trailer) > 0
 	if c.body == nil {
 		c.body = noBody
 	} else {
@@ -78,12 +81,12 @@ func (c *call) check() error {
 }
 
 // sequel returns a call that helps to finish c's response body. req has no body.
-func (c *call) sequel(ctx context.Context, req *http.Request) *call {
+func (c *call) sequel(ctx context.Context, req *http.Request, preferred *endpoint.Entry) *call {
 	s := &call{
 		retrier:   retrier{settings: c.settings, ctx: ctx, cancel: c.cancel, req: req, start: time.Now(), resuming: true},
 		transport: c.transport, base: c.base, out: req, body: noBody,
 	}
-	s.findSites(c.endpoints.Match(req.URL), c.last.entry())
+	s.findSites(c.endpoints.Match(req.URL), preferred)
 	return s
 }
 

@@ -24,7 +24,7 @@ type download struct {
 func (d *download) start(c *call) {
 	resp := c.last.resp
 	d.origin, d.body = c, resp.Body
-	d.tracker.Init(resp)
+	d.tracker.Init(resp, c.route != nil && len(c.sites) > 1)
 	resp.Body = d
 }
 
@@ -52,7 +52,7 @@ func (d *download) broke(cause error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.mending == nil {
-		d.mending = &mending{download: d, link: d.origin.req}
+		d.mending = &mending{download: d, link: d.origin.req, home: d.origin.last.entry()}
 		if !d.closed {
 			d.mending.ctx, d.mending.cancel = context.WithCancel(d.origin.ctx)
 		}

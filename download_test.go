@@ -178,6 +178,12 @@ var errStall = errors.New("stall")
 // firstHalf is the start of "0123456789".
 var firstHalf = part(200, 10, "01234", errReset, "ETag", `"a"`)
 
+// summed is firstHalf with a checksum.
+func summed(name, sum string) step { return part(200, 10, "01234", errReset, "ETag", `"a"`, name, sum) }
+
+// justWritten are nginx's headers for a file in the second of its last change.
+var justWritten = []string{"ETag", `"a"`, "Accept-Ranges", "bytes", "Last-Modified", longAgo, "Date", longAgo}
+
 func ranged(contentRange, text string, headers ...string) step {
 	return part(206, int64(len(text)), text, io.EOF, append(headers, "Content-Range", contentRange)...)
 }
@@ -189,19 +195,23 @@ func TestAnswerThatDoesNotContinueEndsTheRead(t *testing.T) {
 		first, second step
 		want          string
 	}{
-		"new ETag on a range":       {firstHalf, ranged("bytes 5-9/10", "xxxxx", "ETag", `"b"`), "resource changed"},
-		"new ETag, same start":      {firstHalf, part(200, 10, "01234xxxxx", io.EOF, "ETag", `"b"`), "resource changed"},
-		"ETag gone":                 {firstHalf, part(200, 10, "01234xxxxx", io.EOF), "resource changed"},
-		"new date on a range":       {dated, ranged("bytes 5-9/10", "xxxxx", "Last-Modified", lessLong), "resource changed"},
-		"new weak ETag":             {part(200, 10, "01234", errReset, "ETag", `W/"a"`), part(200, 10, "01234xxxxx", io.EOF, "ETag", `W/"b"`), "resource changed"},
-		"new total":                 {firstHalf, ranged("bytes 5-9/11", "56789", "ETag", `"a"`), "length changed"},
-		"new encoding":              {bare, part(200, 10, "01234xxxxx", io.EOF, "Content-Encoding", "br"), "encoding changed"},
-		"new content, same ETag":    {firstHalf, part(200, 10, "x123456789", io.EOF, "ETag", `"a"`), "content changed"},
-		"new content":               {bare, part(200, 10, "0123x56789", io.EOF), "content changed"},
-		"new length":                {bare, part(200, 11, "0123456789x", io.EOF), "length changed"},
-		"shorter than was read":     {part(200, -1, "01234", errReset), part(200, -1, "012", io.EOF), "shorter"},
-		"gone":                      {bare, answer(404), "status 404"},
-		"a range that nobody asked": {bare, ranged("bytes 5-9/10", "xxxxx"), "status 206"},
+		"new ETag on a range":            {firstHalf, ranged("bytes 5-9/10", "xxxxx", "ETag", `"b"`), "resource changed"},
+		"new ETag, same start":           {firstHalf, part(200, 10, "01234xxxxx", io.EOF, "ETag", `"b"`), "resource changed"},
+		"ETag gone":                      {firstHalf, part(200, 10, "01234xxxxx", io.EOF), "resource changed"},
+		"new date on a range":            {dated, ranged("bytes 5-9/10", "xxxxx", "Last-Modified", lessLong), "resource changed"},
+		"new weak ETag":                  {part(200, 10, "01234", errReset, "ETag", `W/"a"`), part(200, 10, "01234xxxxx", io.EOF, "ETag", `W/"b"`), "resource changed"},
+		"new content in the same second": {part(200, 10, "01234", errReset, justWritten...), part(200, 10, "x123456789", io.EOF, justWritten...), "content changed"},
+		"new Repr-Digest":                {summed("Repr-Digest", "sha-256=:YQ==:"), ranged("bytes 5-9/10", "xxxxx", "ETag", `"a"`, "Repr-Digest", "sha-256=:Yg==:"), "resource changed"},
+		"new Digest":                     {summed("Digest", "md5=YQ==, SHA-256=YQ=="), ranged("bytes 5-9/10", "xxxxx", "ETag", `"a"`, "Digest", "sha-256=Yg=="), "resource changed"},
+		"new X-Goog-Hash":                {summed("X-Goog-Hash", "crc32c=YQ=="), part(200, 10, "01234xxxxx", io.EOF, "ETag", `"a"`, "X-Goog-Hash", "crc32c=Yg=="), "resource changed"},
+		"new total":                      {firstHalf, ranged("bytes 5-9/11", "56789", "ETag", `"a"`), "length changed"},
+		"new encoding":                   {bare, part(200, 10, "01234xxxxx", io.EOF, "Content-Encoding", "br"), "encoding changed"},
+		"new content, same ETag":         {firstHalf, part(200, 10, "x123456789", io.EOF, "ETag", `"a"`), "content changed"},
+		"new content":                    {bare, part(200, 10, "0123x56789", io.EOF), "content changed"},
+		"new length":                     {bare, part(200, 11, "0123456789x", io.EOF), "length changed"},
+		"shorter than was read":          {part(200, -1, "01234", errReset), part(200, -1, "012", io.EOF), "shorter"},
+		"gone":                           {bare, answer(404), "status 404"},
+		"a range that nobody asked":      {bare, ranged("bytes 5-9/10", "xxxxx"), "status 206"},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			base := play(c.first, c.second)
@@ -233,6 +243,9 @@ func TestAwkwardAnswersThatDoContinue(t *testing.T) {
 		"clean EOF too early":       {part(200, 10, "01234", io.EOF), whole()},
 		"break while skipping":      {part(200, 10, "01234", errReset), part(200, 10, "01", errReset), whole()},
 		"a date that is just now":   {part(200, 10, "01234", errReset, "Last-Modified", longAgo, "Date", longAgo), whole("Last-Modified", lessLong)},
+		"an ETag that is just now":  {part(200, 10, "01234", errReset, justWritten...), whole(justWritten...)},
+		"the same checksum":         {summed("Repr-Digest", "sha-256=:YQ==:"), ranged("bytes 5-9/10", "56789", "ETag", `"a"`, "Digest", "SHA-256=YQ==")},
+		"another kind of checksum":  {summed("X-Goog-Hash", "md5=YQ=="), ranged("bytes 5-9/10", "56789", "ETag", `"a"`, "X-Goog-Hash", "crc32c=Yg==")},
 		"encoded on the fly":        {part(200, -1, "01234", errReset, "ETag", `"a"`, "Content-Encoding", "br"), whole("ETag", `"a"`, "Content-Encoding", "br")},
 		"stall, with a validator":   {part(200, -1, "01234", errStall, "ETag", `"a"`), ranged("bytes 5-9/10", "56789", "ETag", `"a"`)},
 		"stall, with a length":      {part(200, 10, "01234", errStall), fail(errRefused), whole()},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,8 @@ import (
 	"testing/iotest"
 	"testing/synctest"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/rebound/rebound"
 )
@@ -213,6 +216,39 @@ func TestDownloadResumesWhereItBegan(t *testing.T) {
 		})
 		fetch(r, get(t, "https://eu.test/v1/file")).wantBody(t, "first second")
 		equal(t, "order", f.visited(), "eu us us eu ap")
+	})
+}
+
+// Each endpoint has its own bytes under the same ETag, and breaks or fails at random.
+func TestETagVouchesOnlyAtItsEndpoint(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		file := rapid.StringOfN(rapid.RuneFrom([]rune("aaab")), 8, 8, -1)
+		files := map[string]string{"eu": file.Draw(t, "eu"), "us": file.Draw(t, "us"), "ap": file.Draw(t, "ap")}
+		if rapid.Bool().Draw(t, "all alike") {
+			files["us"], files["ap"] = files["eu"], files["eu"]
+		}
+		cuts := rapid.SliceOfN(rapid.IntRange(-4, 7), 1, 6).Draw(t, "bytes before each break, or a 503")
+		rapid.SyncTest(t, func(t *rapid.T) {
+			base := step(func(req *http.Request) (*http.Response, error) {
+				w := httptest.NewRecorder()
+				w.Header().Set("ETag", `"a"`)
+				http.ServeContent(w, req, "", time.Time{}, strings.NewReader(files[req.URL.Host[:2]]))
+				resp := w.Result()
+				if len(cuts) > 0 {
+					cut := cuts[0]
+					if cuts = cuts[1:]; cut < 0 {
+						return answer(503)(req)
+					}
+					resp.Body = io.NopCloser(io.MultiReader(io.LimitReader(resp.Body, int64(cut)), iotest.ErrReader(errReset)))
+				}
+				return resp, nil
+			})
+			got := fetch(newRig(base, rebound.Policy{Endpoints: regions, MaxAttempts: 8}), request(t.Context(), "GET", regions[0], nil))
+			whole := got.body == files["eu"] || got.body == files["us"] || got.body == files["ap"]
+			if alike := files["eu"] == files["us"] && files["us"] == files["ap"]; got.err == nil && !whole || got.err != nil && alike {
+				t.Fatalf("got %+v", got)
+			}
+		})
 	})
 }
 

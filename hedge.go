@@ -16,7 +16,7 @@ const unlearnedHedgeDelay = time.Second
 // conditional write, whose twins would refuse each other.
 func (c *call) raceable() bool {
 	req := c.out
-	if c.resuming || safety.Upgrade(req) || len(req.Trailer) > 0 || safety.HasBody(req) && req.GetBody == nil {
+	if c.resuming || safety.Upgrade(req) || c.trailers || safety.HasBody(req) && req.GetBody == nil {
 		return false
 	}
 	switch req.Method {
@@ -38,8 +38,8 @@ func (c *call) hedgeDelay(a *attempt, now time.Time) time.Duration {
 	return min(unlearnedHedgeDelay, c.caller(now).Patience/2)
 }
 
-// admitHedge aims h to race a, and reports whether it may go at once.
-func (c *call) admitHedge(h, a *attempt) bool {
+// admitHedge aims r's hedge to race a, and reports whether it may go at once.
+func (c *call) admitHedge(r *race, a *attempt) bool {
 	now := time.Now()
 	to := c.spare(a.site, now)
 	if to == nil && !a.probe && c.open(a.site, now) {
@@ -49,9 +49,16 @@ func (c *call) admitHedge(h, a *attempt) bool {
 	if to == nil || !a.upload.finished() {
 		return false
 	}
-	if !a.probe && (to.Host.ShortOfTokens(c.allWaits, now) || !a.site.Host.SpendHedge(to != a.site)) {
-		return false
+	if !a.probe {
+		if to.Host.ShortOfTokens(c.allWaits, now) {
+			return false
+		}
+		var ok bool
+		if r.cost, ok = a.site.Host.SpendHedge(to != a.site); !ok {
+			return false
+		}
 	}
+	h := &r.hedge
 	h.aim(target{site: to})
 	l := c.policy.Limiter
 	if l == nil {

@@ -137,6 +137,29 @@ func TestHedge(t *testing.T) {
 			equal(t, "requests", base.sent(), 1)
 		}
 	})
+	bubble(t, "costs no credit unless it is sent", func(t *testing.T) {
+		base := play(slowly(sec, answer(200)))
+		r := newRig(base, rebound.Policy{HedgeAfter: ms})
+		one := &rebound.Limiter{MaxInFlight: 1}
+		held := rebound.WithPolicy(t.Context(), func(p *rebound.Policy) { p.Limiter = one })
+		for range 11 {
+			fetch(r, request(held, "GET", mockURL, nil)).want(t, 200)
+		}
+		for range 5 {
+			fetch(r, get(t, mockURL)).want(t, 200)
+		}
+		equal(t, "requests", base.sent(), 11+2*5)
+	})
+	bubble(t, "does not look at trailers that the body's feeder may be setting", func(t *testing.T) {
+		body, w := io.Pipe()
+		req := request(t.Context(), "PUT", mockURL, body)
+		req.Trailer = http.Header{"Sum": nil}
+		time.AfterFunc(sec, func() { // as the retry begins, which fails under the race detector
+			req.Trailer.Set("Sum", "42")
+			w.Close()
+		})
+		fetch(newRig(play(fail(errReset), answer(200)), rebound.Policy{Hedge: true, Jitter: noJitter}), req).want(t, 200)
+	})
 	bubble(t, "is not sent while tokens are short", func(t *testing.T) {
 		base := play(append(slices.Repeat([]step{answer(429)}, 20), slowly(sec, answer(200)))...)
 		r := newRig(base, rebound.Policy{HedgeAfter: 100 * ms, MaxAttempts: 2, MaxDelay: time.Minute, BaseDelay: 10 * sec, Jitter: noJitter})

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/resume"
 )
@@ -18,11 +19,12 @@ type mending struct {
 	ctx    context.Context // which Close ends
 	cancel context.CancelFunc
 
-	link   *http.Request  // the origin's, or that with a renewed link
-	again  *call          // the attempts since the download last got further
-	latest *http.Response // the answer being read, if that is not the origin's
-	cause  error          // a break that is yet to be mended
-	failed error          // why one could not be
+	link   *http.Request   // the origin's, or that with a renewed link
+	home   *endpoint.Entry // where the last bytes came from
+	again  *call           // the attempts since the download last got further
+	latest *http.Response  // the answer being read, if that is not the origin's
+	cause  error           // a break that is yet to be mended
+	failed error           // why one could not be
 }
 
 // mend deals with a break, if there is one. It returns nil if reading can go
@@ -65,7 +67,7 @@ func (m *mending) repair(cause error) error {
 func (m *mending) attempts() *call {
 	advanced := m.tracker.Advanced()
 	if advanced || m.again == nil {
-		m.again = m.origin.sequel(m.ctx, m.origin.req)
+		m.again = m.origin.sequel(m.ctx, m.origin.req, m.home)
 		m.again.attempts = 1
 		if !advanced {
 			m.again.attempts = m.origin.attempts
@@ -79,8 +81,11 @@ func (m *mending) attempts() *call {
 func (m *mending) resume(c *call, cause error) error {
 	c.broke(cause)
 	for asked := false; ; {
-		c.out = m.tracker.Request(m.link)
+		c.out, c.whole, c.home = m.tracker.Request(m.link), m.link, m.home
 		resp, err := c.run()
+		if c.last.entry() != m.home {
+			m.tracker.SentWhole()
+		}
 		if issuer := resume.Issuer(m.link, resp); issuer != nil && !asked {
 			asked = true
 			c.last.discard()
@@ -95,6 +100,7 @@ func (m *mending) resume(c *call, cause error) error {
 			err = m.join(resp)
 			c.free += time.Since(began) // a slow export takes long to skip
 			if err == nil {
+				m.home = c.last.entry()
 				return nil
 			}
 			c.last.discard()
@@ -112,7 +118,7 @@ func (m *mending) resume(c *call, cause error) error {
 
 // renew gets a new link from the request that redirected to the expired one.
 func (m *mending) renew(c *call, issuer *http.Request) bool {
-	hop := c.sequel(c.ctx, issuer)
+	hop := c.sequel(c.ctx, issuer, c.last.entry())
 	hop.start, hop.free = c.start, c.free // one budget for the break
 	answer, err := hop.run()
 	if err != nil {

@@ -21,6 +21,7 @@ type race struct {
 
 	done     chan struct{} // closed when the hedge's goroutine has set the rest
 	sent     bool
+	cost     int    // in its host's credit
 	panicked func() // panics as that goroutine did; nil if it did not
 }
 
@@ -44,13 +45,16 @@ func (a *attempt) Ring() {
 			r.panicked = func() { panic(value) } // where the caller can recover
 			a.clock.Cancel(errLost)
 		}
+		if !r.sent && r.cost > 0 {
+			a.site.Host.RefundHedge(r.cost)
+		}
 		if !won {
 			h.discard()
 		}
 		close(r.done)
 	}()
 
-	if !c.admitHedge(h, a) {
+	if !c.admitHedge(r, a) {
 		return
 	}
 	body, err := c.body.Twin(&h.ctx)

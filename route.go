@@ -3,6 +3,7 @@ package rebound
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -18,6 +19,8 @@ type route struct {
 	onward    target          // where it fails over to, if it does
 	failovers int             // attempts that followed no wait
 	owed      time.Duration   // backoff that is served in the Limiter's queue
+	home      *endpoint.Entry // for a resume: the only one that is asked for a range
+	whole     *http.Request   // and what the others are asked
 	room      [2]site         // saves sites an allocation
 }
 

@@ -130,17 +130,24 @@ func (h *Host) HedgeDelay() time.Duration { return time.Duration(h.hedgeDelay.Lo
 // SpendHedge reports whether the calls to h have earned another hedge, and
 // charges them for it. One that goes elsewhere is free once h is halfway down:
 // it takes the place of a request that h will not answer.
-func (h *Host) SpendHedge(elsewhere bool) bool {
+func (h *Host) SpendHedge(elsewhere bool) (cost int, ok bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if elsewhere && h.watch.health.failures >= downAfter/2 {
-		return true
+		return 0, true
 	}
 	if h.watch.credit < hedgeCost {
-		return false
+		return 0, false
 	}
 	h.watch.credit -= hedgeCost
-	return true
+	return hedgeCost, true
+}
+
+// RefundHedge gives back the cost of a hedge that was not sent.
+func (h *Host) RefundHedge(cost int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.watch.credit = min(h.watch.credit+cost, maxCredit)
 }
 
 // ShortOfTokens reports whether retries have used up half of h's tokens.

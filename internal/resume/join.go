@@ -107,6 +107,7 @@ func (t *Tracker) joinWhole(next *version, body io.Reader) error {
 	}
 	t.length = max(t.length, next.length)
 	t.end = t.length
+	t.noRanges = t.noRanges || next.validator() == "" // the bytes from here on are next's
 	return nil
 }
 

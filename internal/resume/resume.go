@@ -61,12 +61,13 @@ func (t *Tracker) Broke() {
 	}
 }
 
-// Init starts following resp, for which Possible was true.
-func (t *Tracker) Init(resp *http.Response) {
+// Init starts following resp, for which Possible was true. mirrored says that
+// the rest may come from another server, at which resp's validators mean nothing.
+func (t *Tracker) Init(resp *http.Response, mirrored bool) {
 	t.first.read(resp)
 	t.length, t.trailers = t.first.length, len(resp.Trailer) > 0
 	// A strong ETag is trusted for a range, so it may as well be for a refetch.
-	t.vouched = t.first.strongETag() && !t.first.encodedLive() && strings.EqualFold(first(resp.Header["Accept-Ranges"]), "bytes")
+	t.vouched = !mirrored && strings.EqualFold(first(resp.Header["Accept-Ranges"]), "bytes") && !t.first.encodedLive() && t.first.strongETag()
 }
 
 // Read reads from the current answer's body. It returns io.EOF only at the end
@@ -120,7 +121,11 @@ func (t *Tracker) canRange() bool {
 // Ranged reports whether the latest Request has a Range of ours.
 func (t *Tracker) Ranged() bool { return t.ranged }
 
-// Request returns the request for the rest of the body, given the original.
+// SentWhole says that the original request was sent in place of the latest Request.
+func (t *Tracker) SentWhole() { t.ranged = false }
+
+// Request returns the request for the rest of the body, given the original. It
+// is for the server that gave the last bytes, and any other gets the original.
 func (t *Tracker) Request(req *http.Request) *http.Request {
 	if t.ranged = t.canRange() && !signsRange(req); !t.ranged {
 		return req

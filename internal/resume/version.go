@@ -2,6 +2,7 @@ package resume
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -13,6 +14,7 @@ type version struct {
 	part                 byteRange // zero unless the status is 206
 	etag, modified, date string
 	encoding             string
+	digests              [len(digestHeaders)][]string
 	status               int32
 	decoded              bool // net/http decompresses the body
 	partial              bool // it has a Content-Range, whatever its status
@@ -22,6 +24,9 @@ func (v *version) read(resp *http.Response) {
 	h := resp.Header
 	v.status, v.length, v.decoded = int32(resp.StatusCode), -1, resp.Uncompressed
 	v.etag, v.encoding = first(h["Etag"]), strings.Join(h["Content-Encoding"], ",")
+	for i, name := range digestHeaders {
+		v.digests[i] = h[name]
+	}
 	v.partial = len(h["Content-Range"]) > 0
 	if v.modified = first(h["Last-Modified"]); v.modified != "" {
 		v.date = first(h["Date"])
@@ -36,6 +41,21 @@ func (v *version) read(resp *http.Response) {
 	} else if resp.ContentLength > 0 { // a mock leaves it zero, whatever its body
 		v.length = resp.ContentLength
 	}
+}
+
+// digestHeaders hold checksums of the whole body, even in an answer with a part of it.
+var digestHeaders = [...]string{"Repr-Digest", "Digest", "X-Goog-Hash"}
+
+// checksums returns the answer's checksums, by algorithm.
+func (v *version) checksums() map[string]string {
+	sums := map[string]string{}
+	for item := range strings.SplitSeq(strings.Join(slices.Concat(v.digests[:]...), ","), ",") {
+		item, _, _ = strings.Cut(item, ";")
+		if algorithm, sum, ok := strings.Cut(strings.TrimSpace(item), "="); ok {
+			sums[strings.ToLower(algorithm)] = strings.Trim(sum, ":")
+		}
+	}
+	return sums
 }
 
 func first(values []string) string {
@@ -57,19 +77,35 @@ func (v *version) validator() string {
 	return ""
 }
 
+// strongETag does not take a server's word for it in the second of the last
+// change. nginx makes its ETag of that time and the size, so a second change may
+// keep it.
 func (v *version) strongETag() bool {
-	return len(v.etag) >= 2 && v.etag[0] == '"' && v.etag[len(v.etag)-1] == '"'
+	if len(v.etag) < 2 || v.etag[0] != '"' || v.etag[len(v.etag)-1] != '"' {
+		return false
+	}
+	age, known := v.age()
+	return !known || age >= time.Second
 }
 
 // strongDate reports whether the second of Last-Modified was over when the
 // answer was made, so that any later change has to show in it.
 func (v *version) strongDate() bool {
+	age, known := v.age()
+	return known && age >= time.Second
+}
+
+// age returns the time from Last-Modified to Date.
+func (v *version) age() (age time.Duration, known bool) {
+	if v.date == "" {
+		return 0, false // and parsing it would allocate an error
+	}
 	modified, err := http.ParseTime(v.modified)
 	if err != nil {
-		return false
+		return 0, false
 	}
 	date, err := http.ParseTime(v.date)
-	return err == nil && date.Sub(modified) >= time.Second
+	return date.Sub(modified), err == nil
 }
 
 // encodedLive reports a body that ranges cannot continue, since they count
@@ -90,6 +126,12 @@ func (v *version) comparable(next *version) bool {
 func (v *version) changed(next *version) bool {
 	if v.etag != "" && next.etag != v.etag {
 		return true
+	}
+	sums := v.checksums()
+	for algorithm, sum := range next.checksums() {
+		if old, ok := sums[algorithm]; ok && old != sum {
+			return true
+		}
 	}
 	return !v.strongETag() && v.strongDate() && next.modified != v.modified
 }
