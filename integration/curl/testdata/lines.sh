@@ -172,6 +172,11 @@ curl -sL -d a=1 $U/to/307
 curl -sL -d a=1 $U/to/300
 curl -sL -F f=@logo.png $U/to/308
 curl -sL -F a=1 $U/to/301
+curl -fsSL -X PATCH $U/to/301
+curl -fsSL -X PATCH $U/to/302
+curl -fsSL -X OPTIONS $U/to/302
+curl -sL -T data.json $U/to/302
+curl -sL -T data.json $U/to/303
 curl -sL -T data.json $U/to/307
 curl -sL -u a:b -H 'X-Trace: 1' "$U/to/302?url=$OTHER/x"
 curl -sL --oauth2-bearer t0ken "$U/to/302?url=/to/302?url=$OTHER/x"

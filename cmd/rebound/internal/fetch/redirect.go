@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/rebound/rebound"
@@ -90,8 +89,8 @@ func (h hop) redirected(resp *http.Response) (next hop, err error) {
 	switch resp.StatusCode {
 	case http.StatusMovedPermanently:
 		get = h.verb == http.MethodPost && h.method == ""
-	case http.StatusFound: // many servers answer 302 once they have done the work
-		get = !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete}, h.verb)
+	case http.StatusFound: // many servers answer a POST with 302 once they have done the work
+		get = h.verb == http.MethodPost
 	case http.StatusSeeOther:
 		get = h.verb != http.MethodHead
 	}
