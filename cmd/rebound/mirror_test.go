@@ -59,17 +59,17 @@ func TestSourcesAreWorthTryingLaterIfOneIs(t *testing.T) {
 
 func TestAMirrorGetsNoCredentials(t *testing.T) {
 	t.Parallel()
-	for _, flags := range []string{"-u me:secret", "--oauth2-bearer secret -b a=secret", "-H X-Api-Key:secret -H Private-Token:secret -H Host:secret", "-G -d secret"} {
+	for _, flags := range []string{"-u me:secret", "--oauth2-bearer secret -b a=secret", "-H X-Api-Key:secret -H Private-Token:secret -H Host:secret", "-H sid:secret -e http://a.test/secret", "-G -d secret"} {
 		// The mirror is on the first URL's own host, and redirects there too.
 		s := serve(t, answer(404, ""), redirect(302, "/moved"), answer(200, ""))
 		url := strings.Replace(s.URL, "//", "//me:secret@", 1)
-		get(t, append(strings.Fields(flags), "-L", "-H", "X-Trace: t", url, "--mirror", s.URL+"/copy")...).exits(0).neverSays("secret")
+		get(t, append(strings.Fields(flags), "-L", "-H", "accept: a/b", "-A", "me", "-H", `If-Match: "1"`, url, "--mirror", s.URL+"/copy")...).exits(0).neverSays("secret")
 		s.got(t, 3)
 		for _, r := range s.requests()[1:] {
 			if sent := fmt.Sprint(r.Host, r.RequestURI, r.Header); strings.Contains(sent, "secret") || strings.Contains(sent, "Authorization") {
 				t.Errorf("with %s the mirror got %s", flags, sent)
 			}
-			equal(t, "X-Trace", r.Header.Get("X-Trace"), "t")
+			equal(t, "harmless headers", fmt.Sprint(r.Header["Accept"], r.UserAgent(), r.Header["If-Match"]), `[a/b]me["1"]`)
 		}
 	}
 

@@ -14,7 +14,6 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/flags"
 	"github.com/rebound/rebound/cmd/rebound/internal/payload"
-	"github.com/rebound/rebound/cmd/rebound/internal/sender"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
 )
@@ -77,12 +76,19 @@ func (h *hop) moveBodyToQuery() error {
 	return nil
 }
 
+// forMirrors are the headers that only choose what is sent back. Any other may
+// be a credential, since each API has a name of its own for that.
+var forMirrors = []string{
+	"Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language", "Cache-Control", "Pragma", "Range", "User-Agent",
+	"If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since",
+}
+
 // atMirror returns the first hop to a mirror, which has only the credentials
 // in its own URL.
 func (h hop) atMirror(u *url.URL) hop {
 	h.origin, h.login, h.target, h.mirror = u, u.User, u, true
 	h.header = maps.Clone(h.header)
-	maps.DeleteFunc(h.header, func(name string, _ []string) bool { return name == "Host" || sender.IsSecret(name) })
+	maps.DeleteFunc(h.header, func(name string, _ []string) bool { return !slices.Contains(forMirrors, name) })
 	return h
 }
 

@@ -15,13 +15,13 @@ var (
 	parameter = regexp.MustCompile(`[?&#][^?&#=\s]+=[^&#\s>]*`)
 )
 
-// IsSecret reports whether a header or a query parameter seems to carry a
+// isSecret reports whether a header or a query parameter seems to carry a
 // credential. Each API has a name of its own for that, so it goes by words.
-func IsSecret(name string) bool { return secretName.MatchString(name) && !openName.MatchString(name) }
+func isSecret(name string) bool { return secretName.MatchString(name) && !openName.MatchString(name) }
 
 // mask returns a header's value for -v.
 func mask(name, value string) string {
-	if IsSecret(name) {
+	if isSecret(name) {
 		return hidden
 	}
 	return maskURL(value)
@@ -30,7 +30,7 @@ func mask(name, value string) string {
 // maskURL hides the credentials of any URLs in text.
 func maskURL(text string) string {
 	return parameter.ReplaceAllStringFunc(userinfo.ReplaceAllString(text, "//"+hidden+"@"), func(pair string) string {
-		if name, _, _ := strings.Cut(pair, "="); IsSecret(name[1:]) {
+		if name, _, _ := strings.Cut(pair, "="); isSecret(name[1:]) {
 			return name + "=" + hidden
 		}
 		return pair
