@@ -118,6 +118,25 @@ func TestAHeaderFileInUTF16IsCalledThat(t *testing.T) {
 	get(t, "-H", "@f", refused).file("f", "\xff\xfeA\x00:\x001\x00").exits(2).says("-H: f is in UTF-16", "save it as UTF-8")
 }
 
+func TestAHeaderFileMayHaveComments(t *testing.T) {
+	t.Parallel()
+	s := serve(t, answer(200, ""))
+	get(t, "-H", "@f", s.URL).file("f", "\ufeff# for staging\r\n#Old: 1\r\n\t# a: b\r\nA: 1 # 2\r\n").exits(0)
+	header := s.got(t, 1).Header
+	equal(t, "A", header.Get("A"), "1 # 2")
+	equal(t, "#Old", header.Get("#Old"), "")
+}
+
+func TestARefusedHeaderNamesItsFileAndLine(t *testing.T) {
+	t.Parallel()
+	for _, bad := range []string{"secret", "A: secret\x01", "Host:", "Content-Length: 9", "Transfer-Encoding: gzip", "Content-Type: a/b;;"} {
+		for _, end := range []string{"\n", "\r\n", "\r"} {
+			get(t, "-H", "@f", "-F", "a=b", refused).file("f", "B: 1"+end+end+bad+end).exits(2).says("-H: f, line 3: ").neverSays("secret")
+		}
+	}
+	get(t, "-H", "@-", refused).input("secret").exits(2).says("-H: stdin, line 1: ")
+}
+
 func TestVersion(t *testing.T) {
 	t.Parallel()
 	command(t, "--version").exits(0).prints("rebound (devel)\n")

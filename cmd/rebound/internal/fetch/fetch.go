@@ -121,7 +121,7 @@ func (f *fetch) prepare() error {
 			return exit.Usagef("-D names the file of the answer; to have both in one, use -i")
 		}
 	}
-	first, err := firstHop(f.options, given.Header, &f.store)
+	first, err := firstHop(f.options, given, &f.store)
 	f.sources = []hop{first}
 	for _, u := range f.mirrors {
 		f.sources = append(f.sources, first.atMirror(u))

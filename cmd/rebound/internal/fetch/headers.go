@@ -79,24 +79,21 @@ func checkValue(value string) error {
 type givenHeaders struct {
 	http.Header
 	spellings map[string]string // how each name was first typed
+	places    map[string]string // and where, for errors: -H, with any file and line
 }
 
 // load reads the files of -H. What -H says wins over the other flags.
 func (h *headerFlags) load() (givenHeaders, error) {
-	given := givenHeaders{http.Header{}, map[string]string{}}
+	given := givenHeaders{http.Header{}, map[string]string{}, map[string]string{}}
 	for _, arg := range h.lines {
-		lines := []string{arg}
+		var err error
 		if path, ok := strings.CutPrefix(arg, "@"); ok {
-			text, err := input.Text("-H", path, maxHeaderFile)
-			if err != nil {
-				return given, err
-			}
-			lines = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+			err = given.addFile(path)
+		} else {
+			err = given.add("-H", strings.TrimSpace(arg))
 		}
-		for _, line := range lines {
-			if err := given.add(strings.TrimSpace(line)); err != nil {
-				return given, err
-			}
+		if err != nil {
+			return given, err
 		}
 	}
 	if h.agent != nil && *h.agent == "" {
@@ -125,7 +122,26 @@ func (g givenHeaders) fill(name string, values ...string) {
 	}
 }
 
-func (g givenHeaders) add(line string) error {
+func (g givenHeaders) addFile(path string) error {
+	text, err := input.Text("-H", path, maxHeaderFile)
+	if err != nil {
+		return err
+	}
+	if path == "-" {
+		path = "stdin"
+	}
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") {
+			continue
+		}
+		if err := g.add(fmt.Sprintf("-H: %s, line %d", path, i+1), line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g givenHeaders) add(place, line string) error {
 	if line == "" {
 		return nil
 	}
@@ -135,16 +151,17 @@ func (g givenHeaders) add(line string) error {
 		typed, sendEmpty = strings.CutSuffix(line, ";")
 	}
 	if !isToken(typed) || !hasColon && !sendEmpty {
-		return exit.Usagef("-H: expected 'Name: value', 'Name:' or 'Name;'")
+		return exit.Usagef("%s: expected 'Name: value', 'Name:' or 'Name;'", place)
 	}
 	name, value := http.CanonicalHeaderKey(typed), strings.Trim(value, " \t")
 	if err := checkValue(value); err != nil {
-		return exit.Usagef("-H: the value of %s %v", name, err)
+		return exit.Usagef("%s: the value of %s %v", place, name, err)
 	}
 	values := g.Header[name]
 	if value != "" || sendEmpty {
 		values = append(values, value)
 	}
 	g.Header[name], g.spellings[name] = values, cmp.Or(g.spellings[name], typed)
+	g.places[name] = cmp.Or(g.places[name], place)
 	return nil
 }

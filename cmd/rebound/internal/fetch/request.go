@@ -36,13 +36,14 @@ type hop struct {
 	via         *http.Response    // the redirect that led here
 }
 
-func firstHop(o *options, header http.Header, store *spool.Spool) (h hop, err error) {
+func firstHop(o *options, given givenHeaders, store *spool.Spool) (h hop, err error) {
+	header := given.Header
 	h = hop{options: o, header: header, origin: o.url, login: cmp.Or(o.user, o.url.User), target: o.url, verb: o.verb()}
 	switch {
 	case o.upload != "":
 		h.body, err = payload.Join([]payload.Part{{Kind: payload.Upload, Text: o.upload}}, store)
 	case len(o.fields) > 0:
-		h.body, h.contentType, err = payload.Form(o.fields, header.Get("Content-Type"), store)
+		h.body, h.contentType, err = payload.Form(o.fields, header.Get("Content-Type"), given.places["Content-Type"], store)
 		if header.Get("Content-Type") != "" {
 			header.Del("Content-Type") // the form's has the boundary too
 		}
@@ -58,7 +59,7 @@ func firstHop(o *options, header http.Header, store *spool.Spool) (h hop, err er
 	if err != nil {
 		return h, err
 	}
-	return h, h.checkFraming()
+	return h, h.checkFraming(given.places)
 }
 
 func (h *hop) moveBodyToQuery() error {
@@ -93,15 +94,15 @@ func (h hop) atMirror(u *url.URL) hop {
 }
 
 // checkFraming refuses a -H that net/http would silently overrule.
-func (h hop) checkFraming() error {
+func (h hop) checkFraming(places map[string]string) error {
 	if _, given := h.header["Host"]; given && h.header.Get("Host") == "" {
-		return exit.Usagef("-H: Host cannot be left out")
+		return exit.Usagef("%s: Host cannot be left out", places["Host"])
 	}
 	if length := h.header.Get("Content-Length"); length != "" && length != strconv.FormatInt(h.size(), 10) {
-		return exit.Usagef("-H: Content-Length differs from the body's %d bytes", h.size())
+		return exit.Usagef("%s: Content-Length differs from the body's %d bytes", places["Content-Length"], h.size())
 	}
 	if coding := h.header.Get("Transfer-Encoding"); coding != "" && !strings.EqualFold(coding, "chunked") {
-		return exit.Usagef("-H: the only Transfer-Encoding is chunked")
+		return exit.Usagef("%s: the only Transfer-Encoding is chunked", places["Transfer-Encoding"])
 	}
 	return nil
 }

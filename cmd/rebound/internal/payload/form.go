@@ -22,7 +22,8 @@ var escapeName = strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A").Repla
 
 // Form returns a multipart body, and its Content-Type: the given one, if any,
 // with a boundary. Large files stay where they are, and the rest goes to store.
-func Form(fields []Field, contentType string, store *spool.Spool) (*io.SectionReader, string, error) {
+// An error blames a bad type on givenAt.
+func Form(fields []Field, contentType, givenAt string, store *spool.Spool) (*io.SectionReader, string, error) {
 	w := multipart.NewWriter(store)
 	contentType = cmp.Or(contentType, formData)
 	mediaType, params, err := mime.ParseMediaType(contentType)
@@ -32,7 +33,7 @@ func Form(fields []Field, contentType string, store *spool.Spool) (*io.SectionRe
 		contentType += "; boundary=" + w.Boundary()
 	}
 	if err != nil {
-		return nil, "", exit.Usagef("-H: the Content-Type does not suit -F: %v", err)
+		return nil, "", exit.Usagef("%s: the Content-Type does not suit -F: %v", givenAt, err)
 	}
 
 	var body chain
