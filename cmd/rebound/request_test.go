@@ -29,6 +29,8 @@ func TestRequestsAreAsCurlSendsThem(t *testing.T) {
 		{"", []string{"-d", "c", "--data-binary", "@-"}, "POST /", "c&" + lines, header{"Content-Type": {form}}},
 		{"", []string{"--json", `{"a":`, "--json", "1}"}, "POST /", `{"a":1}`, header{"Content-Type": {json}, "Accept": {json}}},
 		{"", []string{"--json", "@a b#", "-H", "content-type: x/y", "-H", "Accept:"}, "POST /", lines, header{"Content-Type": {"x/y"}, "Accept": nil}},
+		{"", []string{"-d=x", "-sd==", "-d=", "--data=y"}, "POST /", "=x&==&=&y", nil},
+		{"", []string{"-d", "-d=x", "--data", "-d=y", "--silent", "-d=z"}, "POST /", "-d=x&-d=y&=z", nil},
 		{"", []string{"-XPATCH", "-fsSLda"}, "PATCH /", "a", nil},
 		{"", []string{"-X", "GET", "-d", "a", "-H", "Content-Length: 1"}, "GET /", "a", nil},
 		{"", []string{"-d", "a", "-H", "Transfer-Encoding: chunked"}, "POST /", "a", header{"Content-Length": nil}},

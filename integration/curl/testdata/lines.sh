@@ -123,6 +123,8 @@ curl -fs --no-fail $U/status/404
 # Requests
 curl -s -X POST -H 'Content-Type: application/json' -d '{"text":"deployed"}' $U/hook
 curl -sXPUT $U/item/1 -d @data.json -H content-type:application/json
+curl -s -d=x -sd== -d= -o=out $U
+curl -s -d -d=x --data -o=y --silent -A=z $U
 curl -s --request DELETE --url $U/item/1 --header 'Authorization: token abc'
 curl -s -X POST $U/restart
 curl -s --json @data.json $U

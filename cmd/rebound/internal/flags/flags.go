@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -114,7 +116,7 @@ func CurlLimit(text string) (time.Duration, error) {
 
 // Read parses args, and answers --help and --version.
 func (f *Set) Read(args []string) error {
-	switch err := f.Parse(args); {
+	switch err := f.Parse(f.keepEquals(args)); {
 	case err != nil:
 		return flagError(err)
 	case f.wantHelp && f.Arg(0) == "all":
@@ -133,6 +135,39 @@ func (f *Set) Read(args []string) error {
 		}
 	}
 	return nil
+}
+
+// keepEquals turns -d=x into -d =x. pflag would drop the =, which curl keeps.
+func (f *Set) keepEquals(args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		switch arg, at := args[i], f.valueAt(args[i]); {
+		case at == len(arg):
+			i++ // the value, whatever it looks like
+		case at > 0 && arg[at] == '=':
+			args = slices.Replace(args, i, i+1, arg[:at], arg[at:])
+			i++
+		}
+	}
+	return args
+}
+
+// valueAt returns where the value begins in a bundle of short flags, len(arg)
+// if the next argument is a flag's value, and else -1.
+func (f *Set) valueAt(arg string) int {
+	takesValue := func(flag *pflag.Flag) bool { return flag != nil && flag.NoOptDefVal == "" }
+	if name, long := strings.CutPrefix(arg, "--"); long {
+		if takesValue(f.Lookup(name)) {
+			return len(arg)
+		}
+		return -1
+	}
+	for i := 1; i < len(arg) && arg[0] == '-'; i++ {
+		if takesValue(f.ShorthandLookup(arg[i : i+1])) {
+			return i + 1
+		}
+	}
+	return -1
 }
 
 // flagError names the flag and never repeats its value, which may be a secret.
