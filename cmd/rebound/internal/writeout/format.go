@@ -58,21 +58,28 @@ func Parse(text string) (Format, error) {
 	return append(format, piece{text: text[done:]}), nil
 }
 
-// Print writes the format out, for a run that has ended as r says.
+// Print writes the format out, for a run that has ended as r says. Each
+// stretch for one stream is one write, so that runs in parallel do not mix.
 func (f Format) Print(r *Result) error {
 	dst, variables := os.Stdout, r.variables()
+	streams := map[string]*os.File{"stdout": os.Stdout, "stderr": os.Stderr}
+	var text strings.Builder
 	for _, p := range f {
 		var value string
 		switch p.variable {
 		case "":
 			value = r.header().Get(p.header)
-		case "stdout":
-			dst = os.Stdout
-		case "stderr":
-			dst = os.Stderr
+		case "stdout", "stderr":
+			if next := streams[p.variable]; next != dst {
+				if err := write(dst, text.String()); err != nil {
+					return err
+				}
+				text.Reset()
+				dst = next
+			}
 		case "onerror":
 			if r.Err == nil {
-				return nil
+				return write(dst, text.String())
 			}
 		case "json":
 			value = toJSON(variables)
@@ -88,11 +95,17 @@ func (f Format) Print(r *Result) error {
 		if console.IsTerminal(dst) {
 			value = console.Printable(value)
 		}
-		if text := p.text + value; text != "" {
-			if _, err := dst.WriteString(text); err != nil {
-				return output.WriteFailure(err)
-			}
-		}
+		text.WriteString(p.text + value)
+	}
+	return write(dst, text.String())
+}
+
+func write(dst *os.File, text string) error {
+	if text == "" {
+		return nil
+	}
+	if _, err := dst.WriteString(text); err != nil {
+		return output.WriteFailure(err)
 	}
 	return nil
 }
