@@ -214,6 +214,9 @@ no_proxy=example.test,127.0.0.1 curl -s -x $PROXY $U/x
 http_proxy=$PROXY curl -s -x '' --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 http_proxy=$PROXY ALL_PROXY=$DOWN curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 ALL_PROXY=$PROXY curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
+http_proxy=$PROXY HTTP_PROXY=$OTHER curl -s -u a:b --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
+http_proxy=$PROXY no_proxy=app.test NO_PROXY=b.test curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
+http_proxy=$PROXY no_proxy='b.test .app.test' curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 all_proxy=$PROXY curl -s $U/x
 all_proxy=$PROXY NO_PROXY=.test curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
 curl -4fsS http://localhost:$PORT/ip

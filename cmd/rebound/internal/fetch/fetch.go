@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -103,6 +104,11 @@ func (f *fetch) prepare() error {
 	f.transport.DisableThrottle = true // one call is no crowd, and its flags say how often to try
 	if f.sender, err = sender.New(f.transport.Base.(*http.Transport), &f.sending, given.spellings, f.out); err != nil {
 		return err
+	}
+	for _, u := range append([]*url.URL{f.url}, f.mirrors...) {
+		if err := f.sender.CheckProxy(u); err != nil {
+			return exit.Usagef("%v", err)
+		}
 	}
 	f.transport.Base = timedBase{f.sender, f.attemptTime}
 	if f.writeOut != nil {

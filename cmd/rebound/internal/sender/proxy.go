@@ -1,7 +1,6 @@
 package sender
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
@@ -25,12 +25,16 @@ func parseProxy(text string) (*url.URL, error) {
 	}
 	u, err := url.Parse(text)
 	switch {
-	case err != nil || u.Hostname() == "":
-		return nil, errors.New("expected [SCHEME://][USER:PASSWORD@]HOST[:PORT]")
+	// A / ? or # in a password ends the host early, and leaves the @ behind it.
+	case err != nil || u.Hostname() == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@"):
+		return nil, errors.New("expected [SCHEME://][USER:PASSWORD@]HOST[:PORT], with USER and PASSWORD percent-encoded")
 	case !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, u.Scheme):
 		return nil, fmt.Errorf("the scheme is %q, not http, https, socks5 or socks5h", u.Scheme)
 	case u.Port() == "" && u.Scheme != "https":
 		u.Host = net.JoinHostPort(u.Hostname(), "1080") // as in curl
+	}
+	if _, err := strconv.ParseUint(u.Port(), 10, 16); errors.Is(err, strconv.ErrRange) {
+		return nil, errors.New("the port is above 65535")
 	}
 	return u, nil
 }
@@ -38,29 +42,56 @@ func parseProxy(text string) (*url.URL, error) {
 // proxyFor returns the proxy that req goes through, or nil.
 func (o *Options) proxyFor(req *http.Request) (*url.URL, error) {
 	switch {
-	case o.socket != "":
-		return nil, nil
-	case !o.proxyGiven && variable(req.URL.Scheme+"_proxy") != "":
-		return http.ProxyFromEnvironment(req)
-	case exempt(strings.ToLower(req.URL.Hostname()), urls.Port(req.URL)):
+	case o.socket != "" || exempt(strings.ToLower(req.URL.Hostname()), urls.Port(req.URL)):
 		return nil, nil
 	case o.proxyGiven:
 		return o.proxy, nil
 	}
-	proxy, err := parseProxy(variable("all_proxy"))
-	if err != nil {
-		return nil, fmt.Errorf("ALL_PROXY: %w", err)
+	name, text := variable(req.URL.Scheme + "_proxy")
+	forScheme := text != ""
+	if !forScheme {
+		name, text = variable("all_proxy")
+	}
+	proxy, err := parseProxy(text)
+	switch {
+	case err != nil: // net/http would go direct, or take a piece of the text for the host
+		return nil, fmt.Errorf("%s: %w", name, err)
+	case forScheme:
+		return http.ProxyFromEnvironment(req)
 	}
 	return proxy, nil
 }
 
-func variable(name string) string { return cmp.Or(os.Getenv(strings.ToUpper(name)), os.Getenv(name)) }
+// CheckProxy returns an error if u's proxy is named by a bad variable.
+func (s *Sender) CheckProxy(u *url.URL) error {
+	_, err := s.options.proxyFor(&http.Request{URL: u})
+	return err
+}
 
-// exempt reports whether NO_PROXY covers a host. net/http applies that variable
+// variable returns the spelling that counts, and its value. As in curl, lower
+// case wins.
+func variable(lower string) (name, value string) {
+	if value = strings.TrimSpace(os.Getenv(lower)); value != "" {
+		return lower, value
+	}
+	name = strings.ToUpper(lower)
+	return name, strings.TrimSpace(os.Getenv(name))
+}
+
+// settleVariables makes net/http, which prefers upper case, read what variable does.
+func settleVariables() {
+	for _, name := range []string{"http_proxy", "https_proxy", "no_proxy"} {
+		_, value := variable(name)
+		_ = os.Setenv(strings.ToUpper(name), value) // it came from the environment, so it is valid there
+	}
+}
+
+// exempt reports whether no_proxy covers a host. net/http applies that variable
 // only to the proxies that it has read itself.
 func exempt(host, port string) bool {
+	_, list := variable("no_proxy")
 	ip, _ := netip.ParseAddr(host)
-	for entry := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(variable("no_proxy")), ",", " ")) {
+	for entry := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(list), ",", " ")) {
 		if name, only, err := net.SplitHostPort(entry); err == nil && only == port {
 			entry = name
 		}

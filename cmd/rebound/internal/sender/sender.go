@@ -32,6 +32,7 @@ type Sender struct {
 // New sets up pool as the flags say.
 func New(pool *http.Transport, o *Options, spellings map[string]string, out *console.Console) (*Sender, error) {
 	pool.DisableCompression = true // or a .tar.gz could arrive unpacked
+	settleVariables()
 	pool.Proxy = o.proxyFor
 	if o.http1 {
 		pool.Protocols = new(http.Protocols)
@@ -57,7 +58,7 @@ func (s *Sender) Check(u *url.URL) error {
 	case u.Scheme == "https" && s.badBundle != nil:
 		return errors.New(s.badBundle.Error()) // no usage error: a redirect can lead here
 	}
-	return nil
+	return s.CheckProxy(u)
 }
 
 // TakeRecord returns the record of the latest attempt since it was last called,
