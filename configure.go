@@ -13,7 +13,8 @@ import (
 //	attempts=3 delay=100ms budget=10s retry-status=500,520-524 hedge
 //
 // Spaces, semicolons or new lines stand between settings, and # starts a
-// comment. The names are attempts, delay, multiplier, max-delay, schedule,
+// comment. In a text with line ends, so does a ; at the start of a line.
+// The names are attempts, delay, multiplier, max-delay, schedule,
 // jitter, attempt-timeout, stall-timeout, budget, retry-status, idempotent,
 // endpoints, fail-fast, hedge and hedge-after, in any case and with - or _.
 // A duration is Go's, or plain seconds. A list replaces the old one. The value
@@ -31,7 +32,11 @@ func (p *Policy) Configure(settings string) error {
 	}
 	next := *p
 	fields := next.fields()
-	for _, pair := range pairs {
+	for i, pair := range pairs {
+		if pair.Trails && fields.named(pair.Name) == nil && !secret(pair.Name) {
+			return fmt.Errorf("rebound: setting %q: its value is followed by %q, which is no setting; write a value without spaces, as in 1m30s or 500,502",
+				pairs[i-1].Name, pair.Name)
+		}
 		if err := fields.set(pair); err != nil {
 			return settingError(pair, err)
 		}
@@ -81,7 +86,6 @@ func (fs fields) set(pair values.Pair) error {
 // settingError quotes nothing that looks like a URL, which may hold a password.
 // A misplaced space or comma can put one under any name.
 func settingError(pair values.Pair, err error) error {
-	secret := func(text string) bool { return strings.ContainsAny(text, "@/?") }
 	switch {
 	case secret(pair.Name):
 		return errors.New("rebound: settings: a URL stands where a name should; join endpoints with commas")
@@ -90,3 +94,5 @@ func settingError(pair values.Pair, err error) error {
 	}
 	return fmt.Errorf("rebound: setting %q: %w", pair.Name, err)
 }
+
+func secret(text string) bool { return strings.ContainsAny(text, "@/?") }

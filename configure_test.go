@@ -2,6 +2,7 @@ package rebound_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -66,6 +67,29 @@ func TestConfigureTakesSettingsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestConfigureSkipsLinesThatBeginWithASemicolon(t *testing.T) {
+	for _, text := range []string{
+		"attempts=3\n;idempotent=true\n",
+		"\ufeff; retries\r\nattempts=3\r\n\t; hedge; idempotent",
+		";idempotent\rattempts=3",
+		"\";idempotent\nattempts=3\"",
+		";attempts=3", // no line ends, as from "$UNSET;attempts=3"
+	} {
+		wantPolicy(t, configured(t, rebound.Policy{}, text), rebound.Policy{MaxAttempts: 3})
+	}
+	wantPolicy(t, configured(t, rebound.Policy{}, ";idempotent\n"), rebound.Policy{})
+}
+
+func TestEndpointsAreAtMostAHundred(t *testing.T) {
+	var entries []string
+	for i := range 101 {
+		entries = append(entries, fmt.Sprintf("https://%d.test", i))
+	}
+	equal(t, "a hundred", configured(t, rebound.Policy{}, "endpoints="+strings.Join(entries[:100], ",")).Validate(), nil)
+	wantText(t, rebound.Policy{Endpoints: entries}.Validate(), "Policy.Endpoints: 101 entries are over the limit of 100")
+	wantText(t, new(rebound.Policy).Configure("endpoints="+strings.Join(entries, ",")), `"endpoints": 101 entries are over the limit of 100`)
+}
+
 func TestConfigureChangesOnlyWhatItNames(t *testing.T) {
 	before := rebound.Policy{MaxAttempts: 2, Budget: sec, ExtraStatuses: []int{500, 501}, HedgeAfter: sec, Limiter: new(rebound.Limiter)}
 	wantPolicy(t, configured(t, before, " \r\n"), before)
@@ -80,6 +104,11 @@ func TestConfigureErrors(t *testing.T) {
 		"atempts=3":                          `"atempts": there is no such setting to give the value "3"`,
 		"attempts=0":                         `"attempts": "0" is not`,
 		"attempts 3":                         `"attempts": it needs a value`,
+		"delay=1 s":                          `"delay": its value is followed by "s"`,
+		"budget=5 min":                       `"budget": its value is followed by "min"`,
+		"retry-status=500 502":               `"retry-status": its value is followed by "502"`,
+		"budget=5\nhegde":                    `"hegde": there is no such setting`,
+		"hedge hegde":                        `"hegde": there is no such setting`,
 		"budget=":                            `"budget": it needs a value`,
 		"budget=10x\x1b":                     `"budget": "10x\x1b" is not`,
 		"attempts=3,budget=10s":              `"attempts": "3,budget=10s" is not`,

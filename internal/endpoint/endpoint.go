@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// maxEntries bounds the work of Parse, which is quadratic, and of every call.
+const maxEntries = 100
+
 // An Entry is one base URL.
 type Entry struct {
 	Text string // as the user wrote it
@@ -26,6 +29,9 @@ type List []Entry
 // Parse reads base URLs, and drops those that repeat another. Its errors give
 // an entry's position and never its text, which may hold a password.
 func Parse(texts []string) (List, error) {
+	if len(texts) > maxEntries {
+		return nil, fmt.Errorf("%d entries are over the limit of %d", len(texts), maxEntries)
+	}
 	var list List
 	for i, text := range texts {
 		e, err := parse(text)
