@@ -16,8 +16,10 @@ import (
 //   - the latest reset among the quotas of which nothing remains. A quota is the
 //     RateLimit header, or a pair such as X-RateLimit-Remaining and
 //     X-RateLimit-Reset, x-ratelimit-remaining-tokens and x-ratelimit-reset-tokens,
-//     or anthropic-ratelimit-requests-remaining and -reset. A reset is seconds,
-//     a duration such as 6m0s, a date, or a Unix time in seconds or milliseconds.
+//     x-user-limit-24hour-remaining and -reset, or x-ms-user-quota-remaining and
+//     -resets-after: any whose name has limit or quota in it. A reset is seconds,
+//     a duration such as 6m0s or 00:06:00, a date, or a Unix time in seconds or
+//     milliseconds.
 //
 // An absolute time counts from the response's Date if it has one, so that the
 // two clocks need not agree, and else from now. A time in the past gives zero,

@@ -25,7 +25,7 @@ func Wait(h http.Header, now time.Time) (time.Duration, bool) {
 	if d, ok := retryAfter(h, now); ok {
 		return d, true
 	}
-	return Spent(Quotas(h, now))
+	return Spent(append(Quotas(h, now), read(paired(h, isCap), h, now)...))
 }
 
 func retryAfter(h http.Header, now time.Time) (time.Duration, bool) {

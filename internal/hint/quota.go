@@ -11,6 +11,9 @@ import (
 // maxPairs bounds how many -Remaining headers of one answer are read.
 const maxPairs = 16
 
+// azureQueries counts the requests that Azure Resource Graph will still take.
+const azureQueries = "X-Ms-User-Quota-Remaining"
+
 // A Quota is one of a server's rate limits, as an answer reports it.
 type Quota struct {
 	Remaining float64
@@ -29,8 +32,22 @@ func Spent(quotas []Quota) (wait time.Duration, found bool) {
 }
 
 // Quotas returns the rate limits of which h gives both the rest and the reset.
+// It leaves out caps, which must not hold a host's other requests.
 func Quotas(h http.Header, now time.Time) []Quota {
-	written := append(structured(h), paired(h)...)
+	return read(append(structured(h), paired(h, isRateLimit)...), h, now)
+}
+
+func isRateLimit(name string) bool {
+	return strings.Contains(name, "Ratelimit") || strings.Contains(name, "Rate-Limit") || name == azureQueries
+}
+
+// isCap reports any other limit. It may count only one kind of request, as X's
+// x-user-limit-24hour does posts, so it is a hint only to the request that met it.
+func isCap(name string) bool {
+	return !isRateLimit(name) && (strings.Contains(name, "Limit") || strings.Contains(name, "Quota"))
+}
+
+func read(written []writtenQuota, h http.Header, now time.Time) []Quota {
 	if len(written) == 0 {
 		return nil
 	}
@@ -51,24 +68,24 @@ type writtenQuota struct {
 	requests         bool
 }
 
-// paired reads each rate limit's Remaining header, and the one that has Reset
+// paired reads each wanted Remaining header, and the one that has Reset
 // in that word's place: X-RateLimit-Remaining, x-ratelimit-remaining-tokens,
 // anthropic-ratelimit-requests-remaining and the like.
-func paired(h http.Header) []writtenQuota {
+func paired(h http.Header, wanted func(name string) bool) []writtenQuota {
 	const maxName = 100
 	var quotas []writtenQuota
 	pairs := 0
 	for name := range h {
-		if len(name) > maxName || !strings.Contains(name, "-Remaining") {
+		if len(name) > maxName || !strings.Contains(name, "-Remaining") || !wanted(name) {
 			continue
 		}
-		_, unit, ok := strings.Cut(strings.Replace(name, "Rate-Limit", "Ratelimit", 1), "Ratelimit")
-		if !ok {
-			continue
-		}
-		requests := unit == "-Remaining" || strings.Contains(unit, "Request")
+		_, unit, _ := strings.Cut(strings.Replace(name, "Rate-Limit", "Ratelimit", 1), "Ratelimit")
+		requests := unit == "-Remaining" || strings.Contains(unit, "Request") || name == azureQueries
 		resetName := strings.Replace(name, "-Remaining", "-Reset", 1)
 		remaining, resets := items(h, name), items(h, resetName+"-After") // which no clock can skew
+		if resets == nil {
+			resets = items(h, resetName+"s-After")
+		}
 		if resets == nil {
 			resets = slices.DeleteFunc(items(h, resetName), weekday)
 		}
@@ -91,8 +108,8 @@ func weekday(item string) bool {
 // member matches one member of a structured list, whose strings may hold commas.
 var member = regexp.MustCompile(`\s*("(?:[^"\\]|\\.)*")?((?:"(?:[^"\\]|\\.)*"|[^,"])+)`)
 
-// structured reads the RateLimit header in both of its drafted forms:
-// `"burst";r=0;t=5, "day";r=9;t=600` and `limit=10, remaining=0, reset=5`.
+// structured reads the RateLimit header in its drafted forms:
+// `"burst";r=0;t=5, "day";r=9;t=600`, `burst;a=0;w=5` and `limit=10, remaining=0, reset=5`.
 func structured(h http.Header) []writtenQuota {
 	text := start(h, "Ratelimit")
 	if text == "" {
@@ -102,7 +119,10 @@ func structured(h http.Header) []writtenQuota {
 	dictionary := writtenQuota{requests: true}
 	for _, m := range member.FindAllStringSubmatch(text, -1) {
 		name, params := m[1], m[2]
-		quotas = append(quotas, writtenQuota{param(params, "r"), param(params, "t"), countsRequests(h, name)})
+		requests := countsRequests(h, policyName(name+params))
+		quotas = append(quotas,
+			writtenQuota{param(params, "r"), param(params, "t"), requests},
+			writtenQuota{param(params, "a"), param(params, "w"), requests})
 		dictionary.remaining += param(params, "remaining")
 		dictionary.reset += param(params, "reset")
 	}
@@ -112,16 +132,22 @@ func structured(h http.Header) []writtenQuota {
 // countsRequests looks up the unit of a named quota in RateLimit-Policy.
 func countsRequests(h http.Header, name string) bool {
 	for _, policy := range items(h, "Ratelimit-Policy") {
-		if unit := param(policy, "qu"); unit != "" && name != "" && strings.HasPrefix(policy, name) {
-			return unit == `"requests"`
+		if unit := param(policy, "qu"); unit != "" && policyName(policy) == name {
+			return strings.Trim(unit, `"`) == "requests"
 		}
 	}
 	return true
 }
 
+// policyName returns the name that a member begins with, in quotes or not.
+func policyName(member string) string {
+	name, _, _ := strings.Cut(member, ";")
+	return strings.Trim(name, `" `)
+}
+
 func param(params, key string) string {
 	for p := range strings.SplitSeq(params, ";") {
-		if k, value, _ := strings.Cut(strings.TrimSpace(p), "="); k == key {
+		if k, value, ok := strings.Cut(strings.TrimSpace(p), "="); ok && k == key {
 			return value
 		}
 	}

@@ -2,6 +2,7 @@ package hint
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -38,8 +39,11 @@ func untilMilli(ms float64, now time.Time) time.Duration {
 	return max(time.UnixMilli(int64(math.Round(min(ms, farFuture)))).Sub(now), 0)
 }
 
+// timeSpan is a duration as .NET writes it.
+var timeSpan = regexp.MustCompile(`^(\d+):(\d\d):(\d\d(?:\.\d+)?)$`)
+
 // untilReset reads a quota's reset: seconds, a Unix time, a duration such as
-// 6m0s, or a date.
+// 6m0s or 00:06:00, or a date.
 func untilReset(s string, now time.Time) (time.Duration, bool) {
 	if n, ok := number(s); ok {
 		switch d, near := untilEpoch(n, now); {
@@ -52,7 +56,7 @@ func untilReset(s string, now time.Time) (time.Duration, bool) {
 		}
 		return untilMilli(n, now), true
 	}
-	if d, err := time.ParseDuration(s); err == nil {
+	if d, err := time.ParseDuration(timeSpan.ReplaceAllString(s, "${1}h${2}m${3}s")); err == nil {
 		return d, d >= 0
 	}
 	at, ok := date(s)
