@@ -4,6 +4,7 @@ package redisrebound
 
 import (
 	"context"
+	"crypto/fips140"
 	_ "embed"
 	"fmt"
 	"time"
@@ -24,7 +25,15 @@ const (
 //go:embed turn.lua
 var turnSource string
 
-var turnScript = redis.NewScript(turnSource)
+// newScript leaves SHA-1 to the server in FIPS mode, where using it can panic.
+// Otherwise it does not: that takes SCRIPT LOAD, on every node of a cluster,
+// and calls queue behind it until it has succeeded.
+func newScript() *redis.Script {
+	if fips140.Enabled() {
+		return redis.NewScriptServerSHA(turnSource)
+	}
+	return redis.NewScript(turnSource)
+}
 
 // An Option changes the Store that [New] returns.
 type Option func(*store)
@@ -42,7 +51,7 @@ func New(client redis.Scripter, opts ...Option) rebound.Store {
 	if client == nil {
 		panic("redisrebound: New needs a Redis client, and got nil")
 	}
-	s := &store{client: client, prefix: defaultPrefix}
+	s := &store{client: client, script: newScript(), prefix: defaultPrefix}
 	for _, opt := range opts {
 		opt(s)
 	}
@@ -51,6 +60,7 @@ func New(client redis.Scripter, opts ...Option) rebound.Store {
 
 type store struct {
 	client redis.Scripter
+	script *redis.Script
 	prefix string
 }
 
@@ -70,7 +80,7 @@ func (s *store) Pause(ctx context.Context, key string, d time.Duration) error {
 // sends it twice, the worst that follows is an unused turn.
 func (s *store) run(ctx context.Context, key string, pause, every time.Duration, burst int) (wait time.Duration, booked bool, err error) {
 	keys := []string{s.prefix + layout + key}
-	reply, err := turnScript.Run(ctx, s.client, keys, micros(pause), micros(every), burst).Int64Slice()
+	reply, err := s.script.Run(ctx, s.client, keys, micros(pause), micros(every), burst).Int64Slice()
 	if err != nil {
 		return 0, false, fmt.Errorf("redisrebound: %w", err)
 	}

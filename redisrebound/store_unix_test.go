@@ -4,9 +4,12 @@ package redisrebound_test
 
 import (
 	"context"
+	"crypto/fips140"
 	"errors"
 	"fmt"
 	"math"
+	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -200,6 +203,26 @@ func TestNewRefusesANilClient(t *testing.T) {
 		}
 	}()
 	redisrebound.New(nil)
+}
+
+func TestItWorksWithOnlyFIPSAlgorithms(t *testing.T) {
+	if !fips140.Enabled() { // the mode is fixed when a process starts
+		startServer(t) // skips, if the child would
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), "GODEBUG=fips140=only")
+		if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	srv := startServer(t)
+	s := redisrebound.New(srv.client)
+	expect(t, s, "k", time.Hour, 1, turn{0, true})
+	must(t, srv.client.ScriptFlush(t.Context()).Err()) // as after a restart
+	expect(t, s, "k", time.Hour, 1, turn{1, true})
+	if got, want := srv.keys(), []string{"rebound:v1:k"}; !slices.Equal(got, want) {
+		t.Errorf("got keys %q, want %q", got, want)
+	}
 }
 
 func TestKeysSpreadOverACluster(t *testing.T) {
