@@ -90,6 +90,12 @@ func TestEndpointsAreAtMostAHundred(t *testing.T) {
 	wantText(t, new(rebound.Policy).Configure("endpoints="+strings.Join(entries, ",")), `"endpoints": 101 entries are over the limit of 100`)
 }
 
+func TestAnEndpointsHostHasNoCommaOrQuote(t *testing.T) {
+	for _, entry := range []string{"https://a.test,https://b.test", `https://a.test"`} {
+		wantText(t, rebound.Policy{Endpoints: []string{entry}}.Validate(), "entry 1 has a comma or a quote in its host")
+	}
+}
+
 func TestConfigureChangesOnlyWhatItNames(t *testing.T) {
 	before := rebound.Policy{MaxAttempts: 2, Budget: sec, ExtraStatuses: []int{500, 501}, HedgeAfter: sec, Limiter: new(rebound.Limiter)}
 	wantPolicy(t, configured(t, before, " \r\n"), before)

@@ -60,6 +60,8 @@ func parse(text string) (Entry, error) {
 		return Entry{}, errors.New("is not an absolute URL such as https://eu.example.com/v1")
 	case u.User != nil:
 		return Entry{}, errors.New("has a user or a password; send those in a header")
+	case strings.ContainsAny(u.Host, `,"`): // which url.Parse allows
+		return Entry{}, errors.New("has a comma or a quote in its host; give one bare URL in each entry")
 	case strings.ContainsAny(text, "?#"):
 		return Entry{}, errors.New("has a query or a fragment")
 	case hasDotSegment(u.Path):
