@@ -15,7 +15,8 @@
 //
 // A retry also has to be safe. That is always so for reads such as GET, for PUT
 // and DELETE, and for a request with an Idempotency-Key. A plain POST or PATCH
-// is sent again only if it provably never left, or got 429 or 503.
+// is sent again only if it provably never left, or was turned away: by a 429,
+// or by a 503 that came before any work.
 //
 // # Waiting
 //

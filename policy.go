@@ -121,7 +121,8 @@ type Policy struct {
 	// Endpoints are base URLs that serve the same thing, best first. A request
 	// whose URL begins with one of them goes to the first that is up, starting
 	// with its own, and a retry goes at once to the next. Each of them gets the
-	// request's headers, credentials included. [Do] ignores it.
+	// request's headers, credentials included. There may be at most 100. [Do]
+	// ignores it.
 	Endpoints []string
 
 	// FailFast ends a call at once, with [ReasonDown], while its host or all its
