@@ -28,9 +28,9 @@ type gate struct {
 	entry *list.Element
 
 	flow
-	queue     queue
-	places    int // requests whose answer has not been read to its end
-	maxPlaces int
+	queue      queue
+	permits    int // requests whose answer has not been read to its end
+	maxPermits int
 
 	rate    rate
 	pause   pause
@@ -47,18 +47,18 @@ type gate struct {
 }
 
 func newGate(r Rules) *gate {
-	return &gate{maxPlaces: r.MaxInFlight, rate: newRate(r.Rate, r.Burst)}
+	return &gate{maxPermits: r.MaxInFlight, rate: newRate(r.Rate, r.Burst)}
 }
 
 // busy reports whether the gate must not be forgotten. Without MaxInFlight an
 // open body does not count, or each one that a caller leaks would pin a key.
 func (g *gate) busy(now time.Time) bool {
-	return g.pending > 0 || g.maxPlaces > 0 && g.places > 0 || g.queue.head() != nil || g.pausedUntil().After(now)
+	return g.pending > 0 || g.maxPermits > 0 && g.permits > 0 || g.queue.head() != nil || g.pausedUntil().After(now)
 }
 
 func (g *gate) pausedUntil() time.Time { return later(g.pause.until, g.quota.spentUntil()) }
 
-func (g *gate) full() bool { return g.maxPlaces > 0 && g.places >= g.maxPlaces }
+func (g *gate) full() bool { return g.maxPermits > 0 && g.permits >= g.maxPermits }
 
 // open reports whether a request may go without joining the queue.
 func (g *gate) open(now time.Time, failures int) bool {
@@ -101,7 +101,7 @@ func (g *gate) send(now time.Time, failures int) serial {
 	g.sent++
 	g.lastSent = now
 	g.pending++
-	g.places++
+	g.permits++
 	return g.sent
 }
 

@@ -42,8 +42,8 @@ func (b *bench) burst(most int) (sent []serial) {
 }
 
 func (b *bench) answer(n serial, a Answer, quotas ...hint.Quota) {
-	place := Place{gate: b.gate}
-	place.settle(len(quotas) > 0)
+	permit := Permit{gate: b.gate}
+	permit.settle(len(quotas) > 0)
 	b.hear(b.now, n, a, quotas)
 }
 

@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 	"testing"
@@ -10,10 +11,10 @@ import (
 	"github.com/rebound/rebound/internal/span"
 )
 
-func admit(t testing.TB, table *Table, r Rules, key string) *Place {
+func acquire(t testing.TB, table *Table, r Rules, key string) *Permit {
 	t.Helper()
-	p := new(Place)
-	if err := table.Admit(t.Context(), r, Claim{Key: key, Within: span.Forever}, p); err != nil {
+	p, err := table.Acquire(t.Context(), r, Claim{Key: key, Within: span.Forever})
+	if err != nil {
 		t.Fatal(err)
 	}
 	return p
@@ -26,40 +27,73 @@ func (t *Table) keys() (n int) {
 	return n
 }
 
-func TestPlaceIsGivenBackOnceInAnyOrder(t *testing.T) {
-	report := func(p *Place) { p.Report(ok) }
-	for _, steps := range [][]func(*Place){
-		{(*Place).Release},
-		{report, (*Place).Release, (*Place).Release},
-		{(*Place).Release, report, (*Place).Release},
+func TestPermitIsGivenBackOnceInAnyOrder(t *testing.T) {
+	report := func(p *Permit) { p.Report(ok) }
+	for _, steps := range [][]func(*Permit){
+		{(*Permit).Release},
+		{report, (*Permit).Release, (*Permit).Release},
+		{(*Permit).Release, report, (*Permit).Release},
 	} {
-		p := admit(t, new(Table), Rules{MaxInFlight: 1}, "")
+		p := acquire(t, new(Table), Rules{MaxInFlight: 1}, "")
 		for _, step := range steps {
 			step(p)
-			step(new(Place))
+			step(nil)
 		}
-		equal(t, "places", p.gate.places, 0)
+		equal(t, "permits", p.gate.permits, 0)
 		equal(t, "pending", p.gate.pending, 0)
 	}
 }
 
-func TestTryAdmitDoesNotJumpTheQueue(t *testing.T) {
+func TestPermitIsReleasedOnceReportedAndEnded(t *testing.T) {
+	report := func(p *Permit) { p.Report(ok) }
+	for _, steps := range [][]func(*Permit){{report, (*Permit).End}, {(*Permit).End, report}} {
+		p := acquire(t, new(Table), Rules{}, "")
+		for i, step := range steps {
+			step(p)
+			step(nil)
+			equal(t, "permits", p.gate.permits, 1-i)
+		}
+	}
+}
+
+func TestReportedPermitIsReleasedOnCancel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table, r := new(Table), Rules{MaxInFlight: 1}
-		first := admit(t, table, r, "")
-		equal(t, "admitted to a full gate", table.TryAdmit(r, Claim{}, new(Place)), false)
-		waiter := first.gate.queue.join(time.Now(), time.Now(), 0)
-		first.Release()
-		equal(t, "admitted ahead of a waiter", table.TryAdmit(r, Claim{}, new(Place)), false)
-		first.gate.queue.leave(waiter)
-		equal(t, "admitted to an open gate", table.TryAdmit(r, Claim{}, new(Place)), true)
+		ctx, cancel := context.WithCancel(t.Context())
+		p := new(Table).TryAcquire(ctx, Rules{MaxInFlight: 1}, Claim{})
+		p.Report(ok)
+		cancel()
+		synctest.Wait()
+		equal(t, "permits", p.gate.permits, 0)
 	})
 }
 
-func TestTryAdmitCannotBookASharedRate(t *testing.T) {
+func TestReleasedPermitKnowsItsKeysPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := acquire(t, new(Table), Rules{}, "")
+		p.Report(comeBackIn(time.Minute))
+		p.Release()
+		equal(t, "pause", p.Paused(), time.Minute)
+		equal(t, "pause of nil", (*Permit)(nil).Paused(), 0)
+	})
+}
+
+func TestTryAcquireDoesNotJumpTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table, r := new(Table), Rules{MaxInFlight: 1}
+		first := acquire(t, table, r, "")
+		equal(t, "admitted to a full gate", table.TryAcquire(t.Context(), r, Claim{}) != nil, false)
+		waiter := first.gate.queue.join(time.Now(), time.Now(), 0)
+		first.Release()
+		equal(t, "admitted ahead of a waiter", table.TryAcquire(t.Context(), r, Claim{}) != nil, false)
+		first.gate.queue.leave(waiter)
+		equal(t, "admitted to an open gate", table.TryAcquire(t.Context(), r, Claim{}) != nil, true)
+	})
+}
+
+func TestTryAcquireCannotBookASharedRate(t *testing.T) {
 	store := struct{ Store }{} // panics if it is called
-	equal(t, "with a Rate", new(Table).TryAdmit(Rules{Rate: 1, Store: store}, Claim{}, new(Place)), false)
-	equal(t, "without", new(Table).TryAdmit(Rules{Store: store}, Claim{}, new(Place)), true)
+	equal(t, "with a Rate", new(Table).TryAcquire(t.Context(), Rules{Rate: 1, Store: store}, Claim{}) != nil, false)
+	equal(t, "without", new(Table).TryAcquire(t.Context(), Rules{Store: store}, Claim{}) != nil, true)
 }
 
 func TestTableShrinksOnceItsKeysAreIdle(t *testing.T) {
@@ -68,7 +102,7 @@ func TestTableShrinksOnceItsKeysAreIdle(t *testing.T) {
 		table := new(Table)
 		use := func(prefix string, a Answer) {
 			for i := range 3 * most {
-				p := admit(t, table, Rules{}, prefix+strconv.Itoa(i))
+				p := acquire(t, table, Rules{}, prefix+strconv.Itoa(i))
 				p.Report(a)
 				p.Release()
 			}
@@ -85,17 +119,17 @@ func unhindered(t testing.TB, table *Table) func() {
 	ctx, claim := t.Context(), Claim{Key: "api.test", Within: span.Forever}
 	answer := Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"text/plain"}}}
 	return func() {
-		var p Place
-		if err := table.Admit(ctx, Rules{MaxInFlight: 1000}, claim, &p); err != nil {
+		p, err := table.Acquire(ctx, Rules{MaxInFlight: 1000}, claim)
+		if err != nil {
 			t.Error(err)
 		}
+		p.End()
 		p.Report(answer)
-		p.Release()
 	}
 }
 
-func TestUnhinderedRequestAllocatesNothing(t *testing.T) {
-	equal(t, "allocations", testing.AllocsPerRun(100, unhindered(t, new(Table))), 0)
+func TestUnhinderedRequestAllocatesOnlyItsPermit(t *testing.T) {
+	equal(t, "allocations", testing.AllocsPerRun(100, unhindered(t, new(Table))), 1)
 }
 
 func BenchmarkUnhindered(b *testing.B) {
