@@ -1,100 +1,353 @@
 package rebound
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/backoff"
+	"github.com/rebound/rebound/internal/budget"
 	"github.com/rebound/rebound/internal/endpoint"
+	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/hosts"
+	"github.com/rebound/rebound/internal/limit"
+	"github.com/rebound/rebound/internal/lookahead"
 	"github.com/rebound/rebound/internal/replay"
-	"github.com/rebound/rebound/internal/resume"
+	"github.com/rebound/rebound/internal/route"
 	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/internal/span"
 )
 
 // A call is one request's way through its attempts.
 type call struct {
 	retrier
-	transport *Transport
-	base      http.RoundTripper
-	out       *http.Request // what the attempts copy: the caller's, or a resume's
-	body      *replay.Body
-	*route    // may be nil
+	base  http.RoundTripper
+	body  replay.Body
+	route route.Route
 
-	next *attempt // admitted, and not yet judged
-	last *attempt // judged; its response stays open until the next is sent
+	// requestFor returns what a resume asks of an endpoint. Other calls send req.
+	requestFor func(*endpoint.Entry) *http.Request
 
-	first    attempt
-	trailers bool      // the request has some, whose map its body's feeder may be writing
-	download *download // nil if the response is not to be resumed
+	hedgeable bool
+	next      *attempt // admitted, and not yet judged
+	last      *attempt // judged; its response stays open until the next is sent
+	first     attempt  // saves a success an allocation
 }
 
-func (t *Transport) newCall(req *http.Request) *call {
-	s := t.settings(req)
-	c := allocCall(req, s)
-	c.transport, c.base, c.out = t, t.base(), req
-	c.settings, c.ctx, c.req, c.start = s, req.Context(), req, time.Now()
-	c.cancel = req.Cancel //nolint:staticcheck // deprecated, but http.Client still sets it
-	c.trailers = len(req.Trailer) > 0
-	if c.body == nil {
-		c.body = noBody
-	} else {
-		c.body.Init(req, s.bufferLimit)
-	}
+// A plan is how a call goes on after a failure. That of its first attempt is zero.
+type plan struct {
+	wait     time.Duration
+	queued   bool // the wait is served in the Limiter's queue
+	failover bool // there is none, since target has not been tried
+	target   route.Target
+}
+
+func newCall(cfg *config, base http.RoundTripper, req *http.Request) *call {
+	c := new(call)
+	c.config, c.base, c.req = cfg, base, req
+	c.budget = budget.New(req.Context(), req.Cancel, &cfg.budgetLimit) //nolint:staticcheck // deprecated, but http.Client still sets it
+	c.hedgeable = cfg.classifier.hedgeable(req)                        // asked now, since a body's feeder may write to Trailer later
+	c.body.Init(req, cfg.bufferLimit)
 	return c
 }
 
-// allocCall makes all that a success needs in one allocation. Its size is much of
-// the cost of a call, so what only a failure needs is behind pointers.
-func allocCall(req *http.Request, s *settings) *call {
+func (c *call) setRoute(preferred *endpoint.Entry) {
+	c.route = route.New(&c.routing, c.req.URL, preferred)
+}
+
+// run is the one HTTP loop.
+func (c *call) run() (resp *http.Response, err error) {
+	defer func() { c.discardAllBut(resp) }() // also when a hook panics
+	for {
+		var p plan
+		var stop Reason
+		if c.last != nil { // a resume starts with one: the break
+			if p, stop = c.plan(); stop == goOn {
+				stop = c.wait(p)
+			}
+		}
+		if stop == goOn {
+			stop = c.admit(p)
+		}
+		if stop != goOn {
+			return c.finish(stop)
+		}
+		c.send(p)
+	}
+}
+
+// plan returns how to go on after the last attempt, or why to stop.
+func (c *call) plan() (plan, Reason) {
+	last := c.last
+	if stop := c.mustStop(&last.outcome); stop != goOn {
+		return plan{}, stop
+	}
+	if !c.body.Hold() {
+		return plan{}, ReasonBody
+	}
+	q := c.query()
+	if last.sent() {
+		if to, ok := c.route.Failover(q); ok {
+			c.failovers++
+			return plan{failover: true, target: to}, goOn
+		}
+	}
+	if down := c.route.FailFast(q); down != nil {
+		c.refuse(down, down.After)
+		return plan{}, ReasonDown
+	}
+	wait, hinted, stop := c.delay(c.route.EndRound(q, last.target, last.After), last.Took, q.Now)
 	switch {
-	case !safety.ReadOnly(req.Method) || safety.HasBody(req):
-		all := new(struct {
-			call   call
-			body   replay.Body
-			upload upload
-		})
-		all.call.body, all.call.first.upload = &all.body, &all.upload
-		return &all.call
-	case !s.policy.DisableResume && resume.Repeatable(req):
-		both := new(struct {
-			call     call
-			download download
-		})
-		both.call.download = &both.download
-		return &both.call
+	case stop == goOn:
+		c.route.BackOff(q, wait-hinted)
+		return plan{wait: wait, queued: c.pauseCoversHint()}, goOn
+	case last.permit.Paused() > 0:
+		return plan{}, ReasonLimited
 	}
-	return new(call)
+	return plan{}, stop
 }
 
-// check returns why the call cannot be made at all, if it cannot.
-func (c *call) check() error {
-	switch {
-	case c.invalid != nil:
-		return c.invalid
-	case c.req.URL == nil:
-		return errors.New("rebound: nil Request.URL")
-	case c.base == http.RoundTripper(c.transport):
-		return errors.New("rebound: the Transport is its own Base; one that replaces http.DefaultTransport needs Base set to the old one")
-	}
-	return nil
+// pauseCoversHint reports whether the wait is for a hint, and the Limiter will
+// hold the retry for that long anyway. In its queue, the oldest call is first
+// when the pause ends.
+func (c *call) pauseCoversHint() bool {
+	a, paused := c.last, c.last.permit.Paused()
+	shortest, _ := c.backoff.Window(c.attempts)
+	return !c.route.Several() && paused > 0 && a.After >= max(shortest, backoff.MinWait) &&
+		paused >= a.After-(time.Since(a.Began)-a.Took)
 }
 
-// sequel returns a call that helps to finish c's response body. req has no body.
-func (c *call) sequel(ctx context.Context, req *http.Request, preferred *endpoint.Entry) *call {
-	s := &call{
-		retrier:   retrier{settings: c.settings, ctx: ctx, cancel: c.cancel, req: req, start: time.Now(), resuming: true},
-		transport: c.transport, base: c.base, out: req, body: noBody,
+// wait announces a retry and waits for it, while the failed response is drained.
+func (c *call) wait(p plan) Reason {
+	last := c.last
+	last.permit.Release()
+	c.announce(&last.outcome, p.wait)
+	last.drain()
+	if p.failover {
+		return goOn
 	}
-	s.findSites(c.endpoints.Match(req.URL), preferred)
-	return s
+	if !p.queued {
+		if stop := c.sleep(p.wait, &c.waited); stop != goOn {
+			return stop
+		}
+	}
+	defer addTime(&c.waited, time.Now())
+	last.exchange.AwaitDrain(c.budget.TimeLeft(time.Now()) / 2)
+	return goOn
 }
 
-// broke makes a break in the response body the call's last outcome.
+// admit readies the next attempt, with a target and a permit. If it returns a
+// reason to stop instead, the last response is still whole.
+func (c *call) admit(p plan) Reason {
+	to, stop := p.target, goOn
+	if !p.failover {
+		if to, stop = c.pick(); stop != goOn {
+			return stop
+		}
+	}
+	if c.next = &c.first; c.first.sent() {
+		c.next = new(attempt)
+	}
+	req := c.req
+	if c.requestFor != nil {
+		req = c.requestFor(to.Entry())
+	}
+	c.next.open(&c.retrier, c.attempts+1, false)
+	c.next.aim(req, to)
+	if c.last != nil && to.Retire() && !safety.Upgrade(req) {
+		c.next.req.Close = true
+	}
+	if stop := c.acquire(c.next, p); stop != goOn || c.last == nil {
+		return stop
+	}
+	return c.rewind()
+}
+
+// pick returns where the next attempt goes. A retry that finds no token waits
+// rather than fails, so that a blip fails nobody.
+func (c *call) pick() (route.Target, Reason) {
+	for {
+		q := c.query()
+		to, err := c.route.Pick(q)
+		if err == nil {
+			return to, goOn
+		}
+		if down := new(route.Down); errors.As(err, &down) {
+			c.refuse(down, down.After)
+			return to, ReasonDown
+		}
+		d, ok := c.route.TokenWait(span.Draw(c.backoff.Window(1)), c.budget.TimeLeft(q.Now), c.last.Took)
+		if !ok {
+			return to, ReasonThrottled
+		}
+		if stop := c.sleep(d, &c.held); stop != goOn {
+			return to, stop
+		}
+	}
+}
+
+// query describes the next attempt to the route.
+func (c *call) query() route.Query {
+	now := time.Now()
+	q := route.Query{Now: now, Timeout: c.timeout(now), Hedgeable: c.hedgeable}
+	if c.last != nil && c.throttle {
+		q.NeedsToken = c.policy.Limiter == nil || c.last.signal != hosts.Limited // a Limiter paces those better
+	}
+	return q
+}
+
+// acquire waits for the Limiter to let a go.
+func (c *call) acquire(a *attempt, p plan) Reason {
+	l := c.policy.Limiter
+	if l == nil {
+		return goOn
+	}
+	ctx, claim := c.budget.Context(), c.claim(a.req)
+	if l.Store == nil {
+		if a.permit = l.gates.TryAcquire(ctx, l.rules(), claim); a.permit != nil {
+			return goOn
+		}
+	}
+	began := time.Now()
+	if claim.Within = c.budget.TimeLeft(began); c.budgetLimit.Elastic {
+		claim.Within = c.budget.UntilDeadline(began)
+	}
+	if c.last != nil && claim.Within != NoLimit {
+		claim.Within -= time.Millisecond // past the deadline, its response could not be returned
+	}
+	var err error
+	a.permit, err = l.gates.Acquire(ctx, l.rules(), claim)
+	c.countQueued(time.Since(began), p)
+	if err == nil {
+		return goOn
+	}
+	late := new(limit.Late)
+	isLate := errors.As(err, &late)
+	if c.refuse(err, late.After); isLate {
+		return ReasonLimited
+	}
+	return reasonEnded
+}
+
+// countQueued divides the time in the Limiter's queue into backoff and the rest.
+func (c *call) countQueued(queued time.Duration, p plan) {
+	held := queued
+	if p.queued {
+		held = max(queued-p.wait, 0)
+	}
+	c.held, c.waited = c.held+held, c.waited+queued-held
+	if c.budgetLimit.Elastic {
+		c.budget.Excuse(held)
+	}
+}
+
+// rewind readies the request body for another attempt. That can mean waiting
+// for GetBody, or for the last attempt's Read to return.
+func (c *call) rewind() Reason {
+	defer addTime(&c.waited, time.Now())
+	ctx, cancel := context.WithTimeout(c.budget.Context(), c.budget.Left(time.Now()))
+	defer cancel()
+	if err := c.body.Rewind(ctx, c.exchange.AttemptTimeout.Duration); err != nil {
+		c.last.Err = fault.After(err, c.failure)
+		return cmp.Or(c.outOfTime(0), ReasonBody)
+	}
+	return c.outOfTime(0)
+}
+
+// refuse notes why the next attempt is not made, and when one might be.
+func (c *call) refuse(why error, after time.Duration) {
+	if c.last == nil {
+		c.last = new(attempt)
+		c.last.Err, c.last.After = why, after
+	}
+	c.comeBackIn(after)
+}
+
+// send makes the attempt that was admitted. Unless it is raced, that takes no
+// other goroutine.
+func (c *call) send(p plan) {
+	if failed := c.last; p.failover {
+		// A failover does not wait for the drain, which can end meanwhile.
+		defer failed.discard()
+		defer time.AfterFunc(lookahead.DrainTime, failed.discard).Stop()
+	} else {
+		failed.discard()
+	}
+	c.attempts++
+	a := c.next
+	var r *race
+	if delay := c.hedgeDelay(a); delay > 0 {
+		r = &race{retrier: &c.retrier, route: &c.route, base: c.base, body: &c.body, first: a, number: c.attempts}
+		a.exchange.WhenLate(delay, r.runHedge)
+		defer r.abort()
+	}
+	a.send(c.base, &c.body, c.req)
+
+	kept, lost := a, (*attempt)(nil)
+	if r != nil && r.close() {
+		kept, lost = r.settle()
+	} else {
+		a.judge(&c.retrier)
+	}
+	c.last, c.next = kept, nil
+	if lost != nil {
+		c.done(lost)
+	}
+	c.done(kept)
+}
+
+// hedgeDelay returns how long a may take before it is raced, or zero for ever.
+// A probe is raced under any policy, so that its caller still gets an answer.
+func (c *call) hedgeDelay(a *attempt) time.Duration {
+	if !c.hedgeable || !c.routing.Hedge && !a.target.Probe {
+		return 0
+	}
+	if usual := cmp.Or(c.policy.HedgeAfter, a.target.HedgeDelay()); usual > 0 && !a.target.Probe {
+		return usual
+	}
+	return min(unlearnedHedgeDelay, c.timeout(time.Now())/2)
+}
+
+// done takes a judged attempt into its host's state and the call's, and reports it.
+func (c *call) done(a *attempt) {
+	result := hosts.Result{
+		Signal: a.signal, Began: a.Began, Took: a.Took, Abandoned: a.abandoned,
+		Probe: a.target.Probe, EarnsHedge: c.routing.Hedge && c.attempts == 1 && !a.hedged,
+	}
+	if a.signal != hosts.Answered {
+		result.Caller.Timeout, result.Shared = c.timeout(a.Began), a.Response == nil || a.Response.ProtoMajor > 1
+	}
+	c.route.Done(a.target, result, a.Retry, a.After)
+	if c.route.Several() {
+		c.route.Demote(a.target, a.permit.Paused()) // a spent quota too
+	}
+	if a.applied && !c.policy.AssumeIdempotent && !safety.IdempotentMethod(c.req.Method) {
+		c.route.StayAt(a.target) // another endpoint may not know its key
+	}
+	c.budget.Excuse(a.Excused)
+	c.record(&a.outcome)
+	if a.doubtful { // its status would tell a wrong story
+		a.discard()
+		a.Response, a.Err = nil, fault.After(a.failure(), c.failure)
+	}
+}
+
+// broke makes a break in a response body the call's last outcome.
 func (c *call) broke(err error) {
-	c.last = &attempt{call: c, outcome: outcome{err: err}}
-	c.last.judge()
+	c.last = new(attempt)
+	c.last.Err = err
+	c.last.judge(&c.retrier)
 	c.note(&c.last.outcome)
+}
+
+// finish reports the end of the call, and returns what its caller gets.
+func (c *call) finish(stop Reason) (*http.Response, error) {
+	if err := c.conclude(&c.last.outcome, stop); err != nil {
+		return nil, err
+	}
+	return c.last.Response, nil
 }
 
 // discardAllBut ends every attempt but the one whose response is returned.

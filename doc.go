@@ -1,4 +1,4 @@
-// Package rebound retries HTTP requests, so that a passing failure is
+// Package rebound retries HTTP requests, so that a transient failure is
 // invisible, a permanent one is reported at once, and an outage gets no worse.
 //
 //	client := rebound.NewClient(rebound.Policy{})
@@ -24,7 +24,7 @@
 // Retry-After is a floor; see [RetryAfter]. When many calls to one host fail,
 // a throttle holds their retries back until the host answers again.
 //
-// Three clocks bound a call: AttemptTimeout each attempt up to its headers,
+// Three limits bound a call: AttemptTimeout each attempt up to its headers,
 // Budget all the attempts and waits, and StallTimeout each blocked Read of the
 // body. A healthy download or stream can run for hours.
 //

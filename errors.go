@@ -1,7 +1,6 @@
 package rebound
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -38,31 +37,6 @@ const (
 	reasonEnded    Reason = "ended"    // its context was cancelled, or passed its deadline
 )
 
-func (e *Error) advice() string {
-	switch e.Reason {
-	case ReasonAttempts:
-		return "raise MaxAttempts to try for longer"
-	case ReasonBudget:
-		return "raise Budget to try for longer"
-	case ReasonDeadline:
-		if e.Attempts == 1 && !e.Timeout() {
-			return "the caller's deadline comes before the first retry, which by default waits a second; lower BaseDelay, or use InteractivePolicy"
-		}
-		return "the caller's deadline left no more time"
-	case ReasonUnsafe:
-		return "the request may have been applied; if repeating it is safe, send an Idempotency-Key or set AssumeIdempotent"
-	case ReasonBody:
-		return "the request body cannot be sent again; set GetBody, use a seekable body or raise MaxBufferedBody"
-	case ReasonThrottled:
-		return "too many calls to this host are failing; send fewer, or set DisableThrottle"
-	case ReasonLimited:
-		return "raise Budget or the deadline to wait for longer"
-	case ReasonDown:
-		return "FailFast refuses calls to this host until it answers again"
-	}
-	return string(e.Reason)
-}
-
 // An Error is a retryable failure that was given up on, with no response to
 // return in its place. It is a [net.Error].
 type Error struct {
@@ -94,6 +68,31 @@ func (e *Error) Error() string {
 		e.Attempts, noun, e.Elapsed.Round(time.Millisecond), fault.Text(e.Err), e.advice())
 }
 
+func (e *Error) advice() string {
+	switch e.Reason {
+	case ReasonAttempts:
+		return "raise MaxAttempts to try for longer"
+	case ReasonBudget:
+		return "raise Budget to try for longer"
+	case ReasonDeadline:
+		if e.Attempts == 1 && !e.Timeout() {
+			return "the caller's deadline comes before the first retry, which by default waits a second; lower BaseDelay, or use InteractivePolicy"
+		}
+		return "the caller's deadline left no more time"
+	case ReasonUnsafe:
+		return "the request may have been applied; if repeating it is safe, send an Idempotency-Key or set AssumeIdempotent"
+	case ReasonBody:
+		return "the request body cannot be sent again; set GetBody, use a seekable body or raise MaxBufferedBody"
+	case ReasonThrottled:
+		return "too many calls to this host are failing; send fewer, or set DisableThrottle"
+	case ReasonLimited:
+		return "raise Budget or the deadline to wait for longer"
+	case ReasonDown:
+		return "FailFast refuses calls to this host until it answers again"
+	}
+	return string(e.Reason)
+}
+
 // Unwrap returns the last failure.
 func (e *Error) Unwrap() error { return e.Err }
 
@@ -104,16 +103,42 @@ func (e *Error) Timeout() bool { return fault.TimedOut(e.Err) }
 // the attempts already made, or repeat an unsafe write.
 func (e *Error) Temporary() bool { return false }
 
-func (c *clock) Error() string { return fmt.Sprintf("%s of %v exceeded", c.field, c.limit) }
+// Permanent marks err as not worth retrying: [Do] returns it at once, without
+// the mark. Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &permanentError{unmarked(err)}
+}
 
-func (*clock) Timeout() bool        { return true }
-func (*clock) Temporary() bool      { return true }
-func (*clock) Is(target error) bool { return target == context.DeadlineExceeded }
+type permanentError struct{ err error }
 
-const stallField = "StallTimeout"
+func (e *permanentError) Error() string { return e.err.Error() }
+func (e *permanentError) Unwrap() error { return e.err }
 
-// stalled reports whether err is a StallTimeout.
-func stalled(err error) bool {
-	var c *clock
-	return errors.As(err, &c) && c.field == stallField
+// unmarked leaves a mark deeper down in place, since taking it out would lose
+// what was wrapped around it.
+func unmarked(err error) error {
+	if marked, ok := err.(*permanentError); ok { //nolint:errorlint // see above
+		return marked.err
+	}
+	return err
+}
+
+func permanent(err error) bool {
+	var marked *permanentError
+	return errors.As(err, &marked)
+}
+
+// final reports an error that is marked permanent, or has had its retries.
+func final(err error) bool {
+	var retried *Error
+	return permanent(err) || errors.As(err, &retried)
+}
+
+const negative = "must not be negative"
+
+func invalid[T any](field string, value T, problem string) error {
+	return fmt.Errorf("rebound: invalid Policy.%s: %v %s", field, value, problem)
 }

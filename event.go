@@ -2,11 +2,14 @@ package rebound
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/rebound/rebound/internal/fault"
 )
@@ -69,4 +72,46 @@ func (e Event) LogValue() slog.Value {
 		attrs = append(attrs, slog.Bool("resuming", true))
 	}
 	return slog.GroupValue(attrs...)
+}
+
+// tell calls a hook, which may be nil. The response's body may yet go to the
+// caller, so the hook does not get to consume it.
+func tell(hook func(Event), e Event) {
+	if hook == nil {
+		return
+	}
+	if resp := e.Response; resp != nil {
+		body := resp.Body
+		defer func() { resp.Body = body }()
+		resp.Body = http.NoBody
+	}
+	hook(e)
+}
+
+// logs are a Policy's two loggers. Either may be nil, or have nothing behind it,
+// as decoders that fill nil pointers leave it.
+type logs struct {
+	slog *slog.Logger
+	zap  *zap.Logger
+}
+
+// write writes to both. The level is info or warn.
+func (l logs) write(ctx context.Context, level slog.Level, message string, e Event) {
+	if l.slog != nil && l.slog.Handler() != nil && l.slog.Enabled(ctx, level) {
+		l.slog.LogAttrs(ctx, level, message, e.LogValue().Group()...)
+	}
+	if l.zap == nil || l.zap.Core() == nil {
+		return
+	}
+	zapLevel := zap.InfoLevel
+	if level == slog.LevelWarn {
+		zapLevel = zap.WarnLevel
+	}
+	if entry := l.zap.Check(zapLevel, message); entry != nil {
+		var fields []zap.Field
+		for _, attr := range e.LogValue().Group() {
+			fields = append(fields, zap.Any(attr.Key, attr.Value.Any()))
+		}
+		entry.Write(fields...)
+	}
 }

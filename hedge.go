@@ -1,69 +1,179 @@
 package rebound
 
 import (
-	"cmp"
+	"context"
+	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
+	"github.com/rebound/rebound/internal/hosts"
+	"github.com/rebound/rebound/internal/replay"
+	"github.com/rebound/rebound/internal/route"
 	"github.com/rebound/rebound/internal/safety"
 )
 
 // unlearnedHedgeDelay stands in for a host's 95th percentile until that is known.
 const unlearnedHedgeDelay = time.Second
 
-// raceable reports whether two attempts of the request can run at once without
-// harm. PUT and DELETE cannot: a late twin could undo a newer write. Nor can a
-// conditional write, whose twins would refuse each other.
-func (c *call) raceable() bool {
-	req := c.out
-	if c.resuming || safety.Upgrade(req) || c.trailers || safety.HasBody(req) && req.GetBody == nil {
+// errLost ends the attempt that lost a race.
+var errLost = fmt.Errorf("the attempt lost a hedged race: %w", context.Canceled)
+
+// A race is an attempt that may be late, on the caller's goroutine, and its
+// hedge, on that of the attempt's timer. Until it is settled, neither changes
+// the call.
+type race struct {
+	retrier *retrier
+	route   *route.Route
+	base    http.RoundTripper
+	body    *replay.Body
+	first   *attempt
+	number  int // of both
+
+	decided atomic.Bool // whether there is a hedge: the first to set it decides
+	closed  bool        // close was called
+	running bool        // the hedge came first, and is not settled yet
+
+	// The hedge's goroutine sets these before it decides.
+	hedge   *attempt
+	judging chan struct{} // holds a value while one is judged, since hooks must not overlap
+	done    chan struct{} // closed when it has set the rest
+
+	winner   *attempt // guarded by judging
+	sent     bool
+	panicked func() // panics as that goroutine did; nil if it did not
+}
+
+// runHedge is called when the first attempt is late. It sends a hedge, if one is allowed.
+func (r *race) runHedge() {
+	h := new(attempt)
+	h.open(r.retrier, r.number, true)
+	r.hedge, r.judging, r.done = h, make(chan struct{}, 1), make(chan struct{})
+	if r.decided.Swap(true) {
+		h.discard()
+		return
+	}
+	won := false
+	defer func() {
+		if value := recover(); value != nil {
+			r.panicked = func() { panic(value) } // where the caller can recover
+			r.first.exchange.Cancel(errLost)
+		}
+		if !r.sent {
+			h.target.Refund()
+		}
+		if !won {
+			h.discard()
+		}
+		close(r.done)
+	}()
+
+	if !r.admit(h) {
+		return
+	}
+	ctx := h.exchange.Context()
+	body, err := r.body.Twin(ctx)
+	defer body.Release()
+	if err != nil || ctx.Err() != nil {
+		return
+	}
+	r.retrier.hedges.Add(1)
+	r.sent = true
+	h.send(r.base, body, r.retrier.req)
+	won = r.judge(h, r.first)
+}
+
+// admit aims the hedge, and reports whether it may go at once.
+func (r *race) admit(h *attempt) bool {
+	// Some GetBody functions rewind the very reader that the first is still sending.
+	if !r.first.exchange.Uploaded() {
 		return false
 	}
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY":
-		return true
-	}
-	return c.policy.AssumeIdempotent && !safety.Conditional(req)
-}
-
-// hedgeDelay returns how long a may take before it is raced, or zero for ever.
-// A probe is raced under any policy, so that its caller still gets an answer.
-func (c *call) hedgeDelay(a *attempt, now time.Time) time.Duration {
-	if !c.hedge && !a.probe || !c.raceable() {
-		return 0
-	}
-	if usual := cmp.Or(c.policy.HedgeAfter, a.site.Host.HedgeDelay()); usual > 0 && !a.probe {
-		return usual
-	}
-	return min(unlearnedHedgeDelay, c.caller(now).Patience/2)
-}
-
-// admitHedge aims r's hedge to race a, and reports whether it may go at once.
-func (c *call) admitHedge(r *race, a *attempt) bool {
 	now := time.Now()
-	to := c.spare(a.site, now)
-	if to == nil && !a.probe && c.open(a.site, now) {
-		to = a.site
-	}
-	// Some GetBody functions rewind the very reader that a is still sending.
-	if to == nil || !a.upload.finished() {
+	to, ok := r.route.PickHedge(route.Query{Now: now, Timeout: r.retrier.timeout(now)}, r.first.target)
+	if !ok {
 		return false
 	}
-	if !a.probe {
-		if to.Host.ShortOfTokens(c.allWaits, now) {
-			return false
-		}
-		var ok bool
-		if r.cost, ok = a.site.Host.SpendHedge(to != a.site); !ok {
-			return false
-		}
-	}
-	h := &r.hedge
-	h.aim(target{site: to})
-	l := c.policy.Limiter
+	h.aim(r.retrier.req, to)
+	l := r.retrier.policy.Limiter
 	if l == nil {
 		return true
 	}
-	h.turn = l.newTurn(&h.req)
-	return l.gates.TryAdmit(l.rules(), c.claim(h), &h.turn.place)
+	h.permit = l.gates.TryAcquire(r.retrier.budget.Context(), l.rules(), r.retrier.claim(h.req))
+	return h.permit != nil
+}
+
+// close reports whether a hedge has begun. If not, none can now.
+func (r *race) close() bool {
+	if !r.closed {
+		r.closed, r.running = true, r.decided.Swap(true)
+	}
+	return r.running
+}
+
+// judge judges a finished runner, and reports whether it has won. The first
+// attempt wins with any outcome that ends the call. The hedge needs a success:
+// a replica's quick 404 must not beat a slow 200.
+func (r *race) judge(runner, other *attempt) (won bool) {
+	r.judging <- struct{}{}
+	defer func() { <-r.judging }()
+	if r.winner != nil {
+		r.lose(runner)
+		return false
+	}
+	runner.judge(r.retrier)
+	if runner.hedged {
+		won = runner.succeeded()
+	} else {
+		won = !runner.Retry || runner.OverBudget
+	}
+	if won {
+		r.winner = runner
+		other.exchange.Cancel(errLost)
+	}
+	return won
+}
+
+// lose is judge for an attempt that came second. Classify is not asked.
+func (r *race) lose(a *attempt) {
+	if a.Response != nil {
+		a.After, _ = RetryAfter(a.Response.Header, time.Now())
+	} else if a.Err = errLost; r.winner.hedged && r.winner.target.Entry() != a.target.Entry() {
+		a.signal, a.abandoned = hosts.Failed, true // another host was quicker, despite its late start
+	}
+	if !r.winner.succeeded() && !safety.ReadOnly(a.req.Method) { // so the caller must hear that this one may have
+		a.applied = a.mayHaveRun() || a.succeeded()
+	}
+	a.reportToLimiter()
+}
+
+// settle ends the race, once the first attempt's Base has returned. If neither
+// wins, the call goes on from the first's failure. lost is nil if it was not sent.
+func (r *race) settle() (kept, lost *attempt) {
+	r.judge(r.first, r.hedge)
+	began := time.Now()
+	<-r.done
+	if r.panicked != nil {
+		r.panicked()
+	}
+	r.running = false
+	if kept, lost = r.first, r.hedge; r.winner == lost {
+		kept, lost = lost, kept
+	}
+	if r.first.Retry && r.winner != r.first {
+		addTime(&r.retrier.waited, began) // it failed, and has waited for the hedge
+	}
+	if lost.discard(); !r.sent {
+		return kept, nil
+	}
+	return kept, lost
+}
+
+// abort ends the hedge of a race that a panic kept from being settled.
+func (r *race) abort() {
+	if r.close() {
+		r.hedge.exchange.Cancel(errLost)
+		<-r.done
+		r.hedge.discard()
+	}
 }

@@ -154,11 +154,14 @@ func TestHedge(t *testing.T) {
 		body, w := io.Pipe()
 		req := request(t.Context(), "PUT", mockURL, body)
 		req.Trailer = http.Header{"Sum": nil}
-		time.AfterFunc(sec, func() { // as the retry begins, which fails under the race detector
-			req.Trailer.Set("Sum", "42")
-			w.Close()
-		})
-		fetch(newRig(play(fail(errReset), answer(200)), rebound.Policy{Hedge: true, Jitter: noJitter}), req).want(t, 200)
+		first := func(*http.Request) (*http.Response, error) {
+			time.AfterFunc(sec, func() { // as the retry begins, which fails under the race detector
+				req.Trailer.Set("Sum", "42")
+				w.Close()
+			})
+			return nil, errReset
+		}
+		fetch(newRig(play(first, answer(200)), rebound.Policy{Hedge: true, Jitter: noJitter}), req).want(t, 200)
 	})
 	bubble(t, "is not sent while tokens are short", func(t *testing.T) {
 		base := play(append(slices.Repeat([]step{answer(429)}, 20), slowly(sec, answer(200)))...)

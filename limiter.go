@@ -2,15 +2,17 @@ package rebound
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/limit"
 )
 
 // A Limiter keeps requests to the pace that their server allows, so that a
 // batch job loses nothing and is never banned. It holds every attempt, first
-// ones too, until its turn has come. The oldest call goes first.
+// ones too, until it may go. The oldest call goes first.
 //
 // The zero Limiter needs no telling. When a server says to wait, it holds all
 // requests to that host. When answers report a quota, it sends no more than
@@ -58,4 +60,24 @@ type Store interface {
 
 func (l *Limiter) rules() limit.Rules {
 	return limit.Rules{Rate: l.Rate, Burst: l.Burst, MaxInFlight: l.MaxInFlight, Store: l.Store}
+}
+
+func (l *Limiter) key(req *http.Request) string {
+	if l.Key != nil {
+		return l.Key(req)
+	}
+	return endpoint.Host(req.URL)
+}
+
+func (l *Limiter) validate() error {
+	switch {
+	case l == nil:
+	case !(l.Rate >= 0 && l.Rate <= math.MaxFloat64):
+		return invalid("Limiter.Rate", l.Rate, "must be finite and not negative")
+	case l.Burst < 0:
+		return invalid("Limiter.Burst", l.Burst, negative)
+	case l.MaxInFlight < 0:
+		return invalid("Limiter.MaxInFlight", l.MaxInFlight, negative)
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package rebound
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"math"
 	"net/http"
@@ -10,6 +11,12 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/rebound/rebound/internal/backoff"
+	"github.com/rebound/rebound/internal/endpoint"
+	"github.com/rebound/rebound/internal/exchange"
+	"github.com/rebound/rebound/internal/safety"
+	"github.com/rebound/rebound/internal/span"
 )
 
 // NoLimit turns off a timeout, the budget or the cap on delays.
@@ -17,6 +24,13 @@ const NoLimit time.Duration = math.MaxInt64
 
 // UnlimitedAttempts, as MaxAttempts, leaves it to the budget to end the retries.
 const UnlimitedAttempts = math.MaxInt
+
+const (
+	defaultMaxAttempts = 5
+	defaultBaseDelay   = time.Second
+	defaultMultiplier  = 2
+	defaultMaxDelay    = 30 * time.Second
+)
 
 // A Policy says what is retried, how often and for how long. A zero field
 // takes its default, and a negative one is invalid.
@@ -186,7 +200,8 @@ func WithPolicy(ctx context.Context, edit func(*Policy)) context.Context {
 	return context.WithValue(ctx, editsKey{}, append(slices.Clip(editsIn(ctx)), edit))
 }
 
-type editsKey struct{}
+// editsKey hides the edits from the requests that Base makes.
+type editsKey = exchange.HiddenKey
 
 func editsIn(ctx context.Context) []func(*Policy) {
 	edits, _ := ctx.Value(editsKey{}).([]func(*Policy))
@@ -199,4 +214,121 @@ func (p Policy) edited(edit func(*Policy)) *Policy {
 	p.Schedule, p.ExtraStatuses, p.Endpoints = slices.Clone(p.Schedule), slices.Clone(p.ExtraStatuses), slices.Clone(p.Endpoints)
 	edit(&p)
 	return &p
+}
+
+// Delay returns a jittered wait to follow the given attempt, counted from 1.
+// After the last attempt, ok is false. It is for callers that do the waiting
+// themselves, such as a job queue.
+//
+// An invalid field is treated as unset, so that a typo never empties a queue.
+func (p Policy) Delay(attempt int) (d time.Duration, ok bool) {
+	lo, hi, ok := p.DelayRange(attempt)
+	return span.Draw(lo, hi), ok
+}
+
+// DelayRange returns the least and the most that [Policy.Delay] can return.
+func (p Policy) DelayRange(attempt int) (lo, hi time.Duration, ok bool) {
+	b, attempt := p.backoff(), max(attempt, 1)
+	if b.Exhausted(attempt) {
+		return 0, 0, false
+	}
+	lo, hi = b.Window(attempt)
+	return lo, hi, true
+}
+
+// backoff treats an invalid field as unset, for [Policy.Delay].
+func (p *Policy) backoff() backoff.Backoff {
+	b := backoff.Backoff{
+		Attempts:   defaultMaxAttempts,
+		Base:       defaultBaseDelay,
+		Multiplier: defaultMultiplier,
+		Low:        1, High: 2,
+	}
+	if validSchedule(p.Schedule) {
+		b.Schedule, b.Attempts, b.Low, b.High = p.Schedule, len(p.Schedule)+1, 0.8, 1.2
+	}
+	if p.MaxAttempts > 0 {
+		b.Attempts = p.MaxAttempts
+	}
+	if p.BaseDelay > 0 {
+		b.Base = p.BaseDelay
+	}
+	if validMultiplier(p.Multiplier) {
+		b.Multiplier = p.Multiplier
+	}
+	if p.Jitter.valid() {
+		b.Low, b.High = p.Jitter.Low, p.Jitter.High
+	}
+	b.Cap = max(defaultMaxDelay, span.Scale(b.Base, b.High))
+	if p.MaxDelay > 0 {
+		b.Cap = p.MaxDelay
+	}
+	return b
+}
+
+// Validate returns an error that names the first invalid field, if there is
+// one. [Transport] and [Do] call it before they send or run anything.
+func (p Policy) Validate() error {
+	_, err := p.validate()
+	return err
+}
+
+// validate also returns the Endpoints, which it had to parse.
+func (p *Policy) validate() (endpoint.List, error) {
+	endpoints, err := endpoint.Parse(p.Endpoints)
+	if err != nil {
+		err = fmt.Errorf("rebound: invalid Policy.Endpoints: %w", err)
+	}
+	return endpoints, cmp.Or(p.validateValues(), p.Limiter.validate(), err)
+}
+
+func (p *Policy) validateValues() error {
+	switch {
+	case p.MaxAttempts < 0:
+		return invalid("MaxAttempts", p.MaxAttempts, negative)
+	case p.BaseDelay < 0:
+		return invalid("BaseDelay", p.BaseDelay, negative)
+	case p.Multiplier != 0 && !validMultiplier(p.Multiplier):
+		return invalid("Multiplier", p.Multiplier, "must be finite and at least 1")
+	case p.MaxDelay < 0:
+		return invalid("MaxDelay", p.MaxDelay, negative)
+	case len(p.Schedule) > 0 && !validSchedule(p.Schedule):
+		return invalid("Schedule", p.Schedule, "must hold no negative delay")
+	case p.Jitter != Jitter{} && !p.Jitter.valid():
+		return invalid("Jitter", p.Jitter, "must be finite, with 0 <= Low <= High")
+	case !validLimit(p.AttemptTimeout):
+		return invalidLimit("AttemptTimeout", p.AttemptTimeout)
+	case !validLimit(p.StallTimeout):
+		return invalidLimit("StallTimeout", p.StallTimeout)
+	case !validLimit(p.Budget):
+		return invalidLimit("Budget", p.Budget)
+	case !validLimit(p.HedgeAfter):
+		return invalidLimit("HedgeAfter", p.HedgeAfter)
+	case p.MaxBufferedBody < 0:
+		return invalid("MaxBufferedBody", p.MaxBufferedBody, negative)
+	}
+	for _, status := range p.ExtraStatuses {
+		if status < 100 || status > 599 {
+			return invalid("ExtraStatuses", status, "is not an HTTP status")
+		}
+		if safety.NeverRetried(status) {
+			return invalid("ExtraStatuses", status, "is never retried")
+		}
+	}
+	return nil
+}
+
+func invalidLimit(field string, d time.Duration) error {
+	if d < 0 {
+		return invalid(field, d, "must not be negative; NoLimit turns it off")
+	}
+	return invalid(field, d, "must be at least 1ms; is a unit such as time.Second missing?")
+}
+
+func validLimit(d time.Duration) bool      { return d == 0 || d >= time.Millisecond }
+func validMultiplier(m float64) bool       { return m >= 1 && m <= math.MaxFloat64 }
+func validSchedule(s []time.Duration) bool { return len(s) > 0 && slices.Min(s) >= 0 }
+
+func (j Jitter) valid() bool {
+	return j.Low >= 0 && j.Low <= j.High && j.High > 0 && j.High <= math.MaxFloat64
 }

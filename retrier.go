@@ -1,38 +1,32 @@
 package rebound
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
 	"sync/atomic"
 	"time"
 
+	"github.com/rebound/rebound/internal/budget"
+	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/span"
 )
 
-const (
-	// minSleep keeps a policy with tiny delays from spinning.
-	minSleep = 10 * time.Millisecond
-
-	// quickRetries is how many may come sooner than that.
-	quickRetries = 10
-)
-
-// A retrier keeps one call's books, and makes the decision that requests and
-// Do share: go on or stop.
+// A retrier keeps the state that requests and Do share. It decides whether a
+// call goes on or stops, and tells the hooks and logs.
 type retrier struct {
-	*settings
-	ctx      context.Context
-	cancel   <-chan struct{} // the request's Cancel, if any
-	req      *http.Request   // the caller's; nil in Do
+	*config
+	budget   budget.Budget
+	req      *http.Request // the caller's; nil in Do
 	resuming bool
 
 	maybeApplied bool
 	hedges       atomic.Int32 // counted on their own goroutines
-	start        time.Time
 	attempts     int
-	free         time.Duration // time that is not charged to the budget
-	spent        time.Duration // of its patience with the throttle: backoff counts, and hints do not
+	failovers    int           // attempts that followed no wait
 	waited, held time.Duration // as in Event
 	comeBack     time.Duration // when, from the start, a new call is worth making
 	failure      error         // the latest, for the errors that mention it
@@ -43,36 +37,37 @@ type retrier struct {
 func (r *retrier) begin(invalid error) (*outcome, Reason) {
 	switch {
 	case invalid != nil:
-		return &outcome{err: invalid}, ReasonPermanent
-	case r.ctx.Err() != nil:
+		o := new(outcome)
+		o.Err = invalid
+		return o, ReasonPermanent
+	case r.budget.Context().Err() != nil:
 		return new(outcome), reasonEnded
 	}
 	return nil, goOn
 }
 
-// record takes a judged attempt into the books, and reports it.
+// record notes a judged attempt, and reports it.
 func (r *retrier) record(o *outcome) {
 	r.note(o)
 	if r.policy.OnAttempt != nil {
-		r.report(attempted, r.event(o))
+		tell(r.policy.OnAttempt, r.event(o))
 	}
 }
 
-// note takes an outcome into the books.
 func (r *retrier) note(o *outcome) {
 	r.comeBackIn(o.After)
 	r.maybeApplied = r.maybeApplied || o.applied
-	if !o.Retry || o.overBudget {
+	if !o.Retry || o.OverBudget {
 		return
 	}
-	if ended := r.ended(); ended == nil || !errors.Is(o.err, ended) {
+	if ended := r.budget.Ended(); ended == nil || !errors.Is(o.Err, ended) {
 		r.failure = o.failure()
 	}
 }
 
 func (r *retrier) comeBackIn(d time.Duration) {
 	if r.comeBack = 0; d > 0 {
-		r.comeBack = span.Add(time.Since(r.start), d)
+		r.comeBack = span.Add(time.Since(r.budget.Start()), d)
 	}
 }
 
@@ -87,38 +82,166 @@ func (r *retrier) mustStop(o *outcome) Reason {
 		return reasonAnswered
 	case !o.Retry:
 		return ReasonPermanent
-	case o.overBudget:
+	case o.OverBudget:
 		return ReasonBudget
-	case r.ended() != nil:
+	case r.budget.Ended() != nil:
 		return reasonEnded
 	case !o.Safe:
 		return ReasonUnsafe
-	case r.backoff.exhausted(r.attempts):
+	case r.backoff.Exhausted(r.attempts):
 		return ReasonAttempts
 	}
 	return goOn
 }
 
-// delay draws the wait after a round of attempts, or returns why none fits. The
-// next attempt may take as long as the last one took.
-func (r *retrier) delay(round int, hint, took time.Duration, now time.Time) (time.Duration, Reason) {
+// delay draws the wait after a round of attempts, or returns why none fits.
+// hinted is the part of it that the hint added.
+func (r *retrier) delay(hint, took time.Duration, now time.Time) (wait, hinted time.Duration, stop Reason) {
 	if hint > r.longestHint {
-		return 0, ReasonBudget
+		return 0, 0, ReasonBudget
 	}
-	lo, hi := r.backoff.window(round)
-	if r.attempts > quickRetries {
-		lo, hi = max(lo, minSleep), max(hi, minSleep)
-	}
-	shift := max(hint, lo) - lo // a server's hint moves the whole window up
+	next := r.backoff.Next(r.attempts-r.failovers, r.attempts, hint)
 	if r.freeHints {
-		r.free += shift
+		r.budget.Excuse(next.Hinted)
 	}
-	left, limit := r.timeLeft(now)
-	if lo+shift >= left {
-		return 0, limit
+	wait, ok := next.Draw(r.budget.TimeLeft(now), took)
+	if !ok {
+		return 0, 0, r.firstLimit(now)
 	}
-	latest := left - 1 - min(took, (left-1-lo-shift)/2)
-	wait := span.Draw(lo+shift, min(span.Add(hi, shift), latest))
-	r.spent = span.Add(r.spent, wait-shift)
-	return wait, goOn
+	return wait, next.Hinted, goOn
+}
+
+// announce reports the retry that follows o.
+func (r *retrier) announce(o *outcome, wait time.Duration) {
+	e := r.event(o)
+	e.Wait = wait
+	r.log(slog.LevelInfo, "rebound: retrying", e)
+	tell(r.policy.OnRetry, e)
+}
+
+// sleep waits for d, unless the call would have no time left after it. It adds
+// the time to a total.
+func (r *retrier) sleep(d time.Duration, total *time.Duration) Reason {
+	// A slow hook may have used up the time that d was drawn to fit.
+	if stop := r.outOfTime(d); stop != goOn {
+		return stop
+	}
+	defer addTime(total, time.Now())
+	r.budget.Sleep(d)
+	return r.outOfTime(0)
+}
+
+// addTime adds the time since start to a total. It is meant for defer.
+func addTime(total *time.Duration, start time.Time) { *total += time.Since(start) }
+
+// outOfTime returns why the call cannot go on after d more, if it cannot.
+func (r *retrier) outOfTime(d time.Duration) Reason {
+	if r.budget.Ended() != nil {
+		return reasonEnded
+	}
+	if now := time.Now(); d >= r.budget.TimeLeft(now) {
+		return r.firstLimit(now)
+	}
+	return goOn
+}
+
+// firstLimit returns which ends first, the budget or the caller's deadline.
+func (r *retrier) firstLimit(now time.Time) Reason {
+	if r.budget.UntilDeadline(now) < r.budget.Left(now) {
+		return ReasonDeadline
+	}
+	return ReasonBudget
+}
+
+// timeout returns how long an attempt that begins now can wait for an answer.
+func (r *retrier) timeout(now time.Time) time.Duration {
+	return min(r.budget.TimeLeft(now), r.exchange.AttemptTimeout.Duration)
+}
+
+// claim describes an attempt's request to the Limiter.
+func (r *retrier) claim(req *http.Request) limit.Claim {
+	return limit.Claim{Key: r.policy.Limiter.key(req), Since: r.budget.Start(), Cancel: r.budget.Cancel(), Log: r, Failures: r.attempts}
+}
+
+// StoreFailed is for limit.Log.
+func (r *retrier) StoreFailed(err error) {
+	r.log(slog.LevelWarn, "rebound: the Limiter's Store failed, so it goes on alone", Event{Request: r.req, Err: err})
+}
+
+// conclude reports the end of a call, and returns its error. That is nil if the
+// caller gets last's response, or its value. Every way out of a call leads here.
+func (r *retrier) conclude(last *outcome, stop Reason) error {
+	if stop == reasonAnswered && r.policy.OnDone == nil {
+		return nil
+	}
+	e, err := r.event(last), last.Err
+	switch stop {
+	case reasonAnswered:
+	case ReasonPermanent:
+		e.Reason = stop
+	default:
+		e.Reason = stop
+		err = r.giveUp(last, &e)
+	}
+	if !r.resuming {
+		tell(r.policy.OnDone, e)
+	}
+	return err
+}
+
+// giveUp ends a call whose failure might have passed. It corrects e if the
+// caller stopped waiting.
+func (r *retrier) giveUp(last *outcome, e *Event) error {
+	failure := last.failure()
+	switch ended := r.budget.Ended(); {
+	case ended != nil:
+		failure = fault.After(r.budget.WithCause(ended), r.failure)
+		e.Response, e.Err = nil, failure
+		if errors.Is(ended, context.Canceled) {
+			e.Reason = ReasonCanceled
+			return failure // a caller that cancels has not been failed
+		}
+		if e.Reason == ReasonLimited {
+			break // the deadline passed in its queue
+		}
+		if e.Reason = ReasonDeadline; r.attempts == 0 {
+			return failure // nor has one that came too late
+		}
+	case last.OverBudget:
+		failure = fault.After(failure, r.failure)
+		e.Err = failure
+	}
+	r.log(slog.LevelWarn, "rebound: giving up", *e)
+	tell(r.policy.OnGiveUp, *e)
+	if e.Response != nil && !r.resuming {
+		return nil
+	}
+	return &Error{
+		Reason: e.Reason, Attempts: r.attempts, Elapsed: e.Elapsed, Err: failure,
+		After: max(r.comeBack-e.Elapsed, 0), MaybeApplied: r.maybeApplied,
+	}
+}
+
+// event describes o, and the call so far.
+func (r *retrier) event(o *outcome) Event {
+	return Event{
+		Request:      r.req,
+		Response:     cmp.Or(o.shown, o.Response),
+		Err:          o.Err,
+		Attempt:      r.attempts,
+		Elapsed:      time.Since(r.budget.Start()),
+		Resuming:     r.resuming,
+		Endpoint:     o.endpoint,
+		Took:         o.Took,
+		After:        o.After,
+		Waited:       r.waited,
+		Held:         r.held,
+		MaybeApplied: r.maybeApplied || o.applied,
+		Hedged:       o.hedged,
+		Hedges:       int(r.hedges.Load()),
+	}
+}
+
+func (r *retrier) log(level slog.Level, message string, e Event) {
+	logs{r.policy.Slog, r.policy.Logger}.write(r.budget.Context(), level, message, e)
 }

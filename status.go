@@ -1,12 +1,14 @@
 package rebound
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rebound/rebound/internal/exchange"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/replay"
@@ -23,24 +25,116 @@ type Verdict struct {
 	After time.Duration // the least time to wait first
 }
 
-// statusVerdict is the built-in verdict on a response to req. declined says that
-// the server did no work.
-func (s *settings) statusVerdict(req *http.Request, resp *http.Response, declined bool) Verdict {
-	retry := s.retriesStatus(resp.StatusCode) && !forbidsRetry(resp.Header)
-	if !retry && resp.StatusCode < http.StatusBadRequest && !s.overheard {
-		return Verdict{} // nobody would read the rest
+// An outcome is what came of one attempt, of a request or in Do.
+type outcome struct {
+	exchange.Result
+	Verdict
+	shown    *http.Response // what hooks get in the response's place, once it is being drained
+	endpoint string         // as in Event
+
+	signal      hosts.Signal // what it shows of its host
+	abandoned   bool         // it failed only in that we stopped waiting
+	interrupted bool         // by the end of the caller's context
+	declined    bool         // it is a write, and got a 503 that came before any work
+	applied     bool         // it is a write that failed, and may have run
+	doubtful    bool         // it is a write whose refusal may be an earlier attempt's doing
+	hedged      bool
+}
+
+func (o *outcome) succeeded() bool {
+	return !o.Retry && o.Err == nil && (o.Response == nil || o.Response.StatusCode < http.StatusBadRequest)
+}
+
+// failure returns a failed outcome as an error.
+func (o *outcome) failure() error {
+	switch {
+	case o.Err != nil:
+		return o.Err
+	case o.Response != nil:
+		return fault.Status(o.Response.StatusCode)
 	}
-	after, _ := RetryAfter(resp.Header, time.Now())
-	safe := s.idempotent(req) || declined || retry && invitesRetry(resp.Header)
-	return Verdict{Retry: retry, Safe: safe, After: after}
+	return errRejected
 }
 
-func (s *settings) retriesStatus(status int) bool {
-	return statusSign(status) != hosts.Nothing || slices.Contains(s.policy.ExtraStatuses, status)
+// errRejected is the failure of a function that returned no error.
+var errRejected = errors.New("the result was rejected by Classify")
+
+// notHandled reports whether the response says that the server did no work.
+func (o *outcome) notHandled() bool { return o.declined || safety.NotHandled(o.Response.StatusCode) }
+
+// mayHaveRun reports whether a write failed in a way that leaves that open.
+func (o *outcome) mayHaveRun() bool {
+	switch {
+	case o.Response == nil:
+		return !o.Unprocessed
+	case o.Repeated && !o.succeeded():
+		return true
+	case o.notHandled() || o.Response.StatusCode == http.StatusNotImplemented:
+		return false
+	}
+	status := o.Response.StatusCode
+	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || o.Retry && !o.Safe
 }
 
-// statusSign returns what the statuses that every policy retries show of a host.
-func statusSign(status int) hosts.Sign {
+// classifiable reports whether Classify may change the verdict.
+func (o *outcome) classifiable() bool {
+	return !o.interrupted && !o.doubtful && (o.Response == nil || !safety.NeverRetried(o.Response.StatusCode))
+}
+
+// A classifier has the built-in rules for retrying and hedging. It keeps no state.
+type classifier struct {
+	extraStatuses    []int
+	assumeIdempotent bool
+	overheard        bool // a hook hears of successes
+}
+
+// judgeError judges an attempt that got no response. ended is why its caller has
+// stopped waiting, if it has.
+func (c *classifier) judgeError(o *outcome, req *http.Request, ended error) {
+	o.Safe = o.Unprocessed || c.idempotent(req)
+	if ended != nil {
+		if o.interrupted = true; errors.Is(ended, context.DeadlineExceeded) {
+			o.signal, o.abandoned = hosts.Failed, true // a black hole shows in no other way
+		}
+		return
+	}
+	// A failing request body can return the very errors that a network does.
+	o.Retry = !o.BodyFailed && c.transient(o.Err)
+	if refused, ok := fault.ConnectStatus(o.Err); ok {
+		o.After, o.signal = refused.After, statusSignal(refused.Status)
+	} else if o.Retry && fault.TimedOut(o.Err) {
+		o.signal = hosts.Failed
+	} else if o.Retry {
+		o.signal = hosts.Refused
+	}
+}
+
+// judgeResponse judges an attempt that got one. maybeApplied speaks of the
+// attempts before it.
+func (c *classifier) judgeResponse(o *outcome, req *http.Request, maybeApplied bool) {
+	status, header := o.Response.StatusCode, o.Response.Header
+	o.signal, o.Retry = statusSignal(status), c.retriesStatus(status) && !forbidsRetry(header)
+	if !o.Retry && status < http.StatusBadRequest && !c.overheard {
+		return // nobody would read the rest
+	}
+	o.After, _ = RetryAfter(header, time.Now())
+	o.Safe = c.idempotent(req) || o.notHandled() || o.Retry && invitesRetry(header)
+	switch {
+	case !maybeApplied && !o.Repeated:
+	case status == http.StatusConflict && safety.Keyed(req.Header):
+		// An earlier attempt with this key is still running.
+		o.Retry, o.Safe = !forbidsRetry(header), true
+	case (status == http.StatusPreconditionFailed || status == http.StatusConflict) && safety.Conditional(req):
+		o.doubtful = true
+	}
+}
+
+func (c *classifier) retriesStatus(status int) bool {
+	return statusSignal(status) != hosts.Nothing || slices.Contains(c.extraStatuses, status)
+}
+
+// statusSignal returns what the statuses that every policy retries show of a host.
+func statusSignal(status int) hosts.Signal {
 	switch status {
 	case http.StatusTooManyRequests:
 		return hosts.Limited
@@ -61,18 +155,32 @@ func invitesRetry(h http.Header) bool {
 }
 
 // idempotent reports whether req can be sent again even if it was applied.
-func (s *settings) idempotent(req *http.Request) bool {
-	return s.policy.AssumeIdempotent || safety.Idempotent(req.Method, req.Header)
+func (c *classifier) idempotent(req *http.Request) bool {
+	return c.assumeIdempotent || safety.Idempotent(req.Method, req.Header)
 }
 
-// transient reports whether err is known to be a passing fault.
-func (s *settings) transient(err error) bool {
+// transient reports whether err is known to be a fault that may pass.
+func (c *classifier) transient(err error) bool {
 	if final(err) {
 		return false
 	}
 	if refused, ok := fault.ConnectStatus(err); ok {
-		return s.retriesStatus(refused.Status)
+		return c.retriesStatus(refused.Status)
 	}
 	// HTTP/2 can close the body along with one connection, and read it for the next.
-	return fault.Passing(err) || errors.Is(err, replay.ErrStopped) || errors.Is(err, wire.ErrStopped)
+	return fault.Transient(err) || errors.Is(err, replay.ErrStopped) || errors.Is(err, wire.ErrStopped)
+}
+
+// hedgeable reports whether two attempts of req can run at once without harm.
+// PUT and DELETE cannot: a late twin could undo a newer write. Nor can a
+// conditional write, whose twins would refuse each other.
+func (c *classifier) hedgeable(req *http.Request) bool {
+	if req.URL == nil || safety.Upgrade(req) || len(req.Trailer) > 0 || safety.HasBody(req) && req.GetBody == nil {
+		return false
+	}
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY":
+		return true
+	}
+	return c.assumeIdempotent && !safety.Conditional(req)
 }

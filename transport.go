@@ -1,15 +1,21 @@
 package rebound
 
 import (
+	"context"
+	"errors"
 	"net/http"
+	"net/url"
 	"sync/atomic"
+	"time"
 
+	"github.com/hashicorp/go-cleanhttp"
+
+	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
-	"github.com/rebound/rebound/internal/resume"
 	"github.com/rebound/rebound/internal/wire"
 )
 
-// Transport is an [http.RoundTripper] that retries passing failures. The zero
+// Transport is an [http.RoundTripper] that retries transient failures. The zero
 // value works, and is safe for concurrent use. A Transport must not be copied
 // or changed after its first use; PolicyFor and [WithPolicy] vary single requests.
 type Transport struct {
@@ -29,7 +35,7 @@ type Transport struct {
 	// [WithPolicy]. It is called concurrently, and must not change the request.
 	PolicyFor func(*http.Request, *Policy)
 
-	unedited  atomic.Pointer[settings] // of Policy as it is
+	unedited  atomic.Pointer[config] // of Policy as it is
 	hosts     hosts.Table
 	protocols wire.Protocols
 }
@@ -41,48 +47,60 @@ type Transport struct {
 // nil error. Without one it returns an [*Error]. An error that is not known to
 // be transient is returned as Base gave it.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	c := t.newCall(req)
+	c := newCall(t.config(req), t.base(), req)
 	defer c.body.Release()
-	if last, stop := c.begin(c.check()); stop != goOn {
+	if last, stop := c.begin(t.check(c)); stop != goOn {
 		return nil, c.conclude(last, stop)
 	}
-	if own := c.endpoints.Match(req.URL); own != nil || c.hedge || c.policy.FailFast {
-		c.findSites(own, nil)
+	c.setRoute(nil)
+	resp, err := c.run()
+	if err == nil {
+		makeResumable(c)
 	}
-	return c.run()
+	return resp, err
 }
 
-// run is the one HTTP loop. A request's way leads through admit.go, attempt.go,
-// judge.go and learn.go, and after a failure through pause.go.
-func (c *call) run() (resp *http.Response, err error) {
-	defer func() { c.discardAllBut(resp) }() // also when a hook panics
-	for {
-		if c.last != nil { // a resume starts with one: the break
-			wait, stop := c.plan()
-			if stop != goOn {
-				return c.finish(stop)
-			}
-			if stop := c.pause(wait); stop != goOn {
-				return c.finish(stop)
-			}
-		}
-		if stop := c.admit(); stop != goOn {
-			return c.finish(stop)
-		}
-		c.try()
+// check returns why the call cannot be made at all, if it cannot.
+func (t *Transport) check(c *call) error {
+	switch {
+	case c.invalid != nil:
+		return c.invalid
+	case c.req.URL == nil:
+		return errors.New("rebound: nil Request.URL")
+	case c.base == http.RoundTripper(t):
+		return errors.New("rebound: the Transport is its own Base; one that replaces http.DefaultTransport needs Base set to the old one")
 	}
+	return nil
 }
 
-// finish reports the end of the call, and returns what its caller gets.
-func (c *call) finish(stop Reason) (*http.Response, error) {
-	last := c.last
-	if err := c.conclude(&last.outcome, stop); err != nil {
-		return nil, err
+// config returns the config for req, which has its own only if something edits
+// its policy.
+func (t *Transport) config(req *http.Request) (c *config) {
+	defer func() {
+		if c == nil && req.Body != nil { // an edit panicked
+			_ = req.Body.Close()
+		}
+	}()
+	p := &t.Policy
+	if t.PolicyFor != nil {
+		p = p.edited(func(p *Policy) { t.PolicyFor(req, p) })
 	}
-	if stop == reasonAnswered && c.download != nil && last.body != nil && resume.Possible(last.resp) {
-		c.download.start(c)
+	for _, edit := range editsIn(req.Context()) {
+		p = p.edited(edit)
 	}
-	return last.resp, nil
+	if p != &t.Policy {
+		return t.newConfig(p)
+	}
+	if t.unedited.Load() == nil {
+		t.unedited.Store(t.newConfig(p))
+	}
+	return t.unedited.Load()
+}
+
+func (t *Transport) newConfig(p *Policy) *config {
+	c := requestConfig(p)
+	c.routing.Hosts, c.exchange.Protocols, c.throttle = &t.hosts, &t.protocols, !t.DisableThrottle
+	return c
 }
 
 // CloseIdleConnections closes Base's idle connections, if it can.
@@ -98,4 +116,29 @@ func (t *Transport) base() http.RoundTripper {
 		return http.DefaultTransport
 	}
 	return t.Base
+}
+
+// NewClient returns a client whose Transport is a [*Transport] with policy p,
+// over a connection pool of its own. The pool pings quiet HTTP/2 connections,
+// so that retries do not keep using one that has died silently.
+//
+// The client has no Timeout, which would cut long downloads short; the
+// policy's limits bound it instead.
+func NewClient(p Policy) *http.Client {
+	pool := cleanhttp.DefaultPooledTransport()
+	// A dead connection is found within two thirds of an attempt. Under a
+	// second, pings would pester servers and fail connections that are just slow.
+	c := requestConfig(&p)
+	ping := min(max(min(c.exchange.AttemptTimeout.Duration, c.budgetLimit.Duration)/3, time.Second), 15*time.Second)
+	pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: ping, PingTimeout: ping}
+	pool.OnProxyConnectResponse = checkConnect
+	return &http.Client{Transport: &Transport{Base: pool, Policy: p}}
+}
+
+func checkConnect(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+	if resp.StatusCode == http.StatusOK {
+		return nil
+	}
+	after, _ := RetryAfter(resp.Header, time.Now())
+	return &fault.ConnectError{Status: resp.StatusCode, After: after}
 }

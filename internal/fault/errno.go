@@ -4,9 +4,9 @@ package fault
 
 import "syscall"
 
-// passingErrnos are the system's words for a peer that is gone for now, and
+// transientErrnos are the system's words for a peer that is gone for now, and
 // for a shortage on this machine. EACCES and EPERM, a firewall's, are not here.
-var passingErrnos = append([]error{
+var transientErrnos = append([]error{
 	syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, syscall.ENOTCONN,
 	syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.ENETDOWN, syscall.ENETRESET,
 	syscall.ENOBUFS, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE,

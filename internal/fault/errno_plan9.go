@@ -1,4 +1,4 @@
 package fault
 
 // Plan 9 has no error numbers.
-var passingErrnos []error
+var transientErrnos []error

@@ -1,4 +1,4 @@
-// Package fault tells which errors pass, joins errors without changing what
+// Package fault tells which errors are transient, joins errors without changing what
 // they match, and makes their text fit for a log.
 package fault
 
@@ -13,23 +13,23 @@ import (
 	"slices"
 )
 
-// Passing reports whether err is known to be a fault that may pass. A proxy's
+// Transient reports whether err is known to be a transient fault. A proxy's
 // refusal is left to [ConnectStatus], since that depends on the policy.
-func Passing(err error) bool {
+func Transient(err error) bool {
 	if badCertificate(err) || hasText(err, lastingTexts) {
 		return false
 	}
 	return TimedOut(err) ||
 		is[*net.DNSError](err) || // "no such host" too: names vanish during a deploy
 		connectionFailed(err) ||
-		hasText(err, passingTexts) ||
+		hasText(err, transientTexts) ||
 		streamReset(err) ||
 		cutInHeaders(err)
 }
 
 // TimedOut reports whether err is a timeout.
 func TimedOut(err error) bool {
-	var s *sequel
+	var s *sequence
 	if errors.As(err, &s) {
 		return s.Timeout() // not that of the failure before
 	}
@@ -53,7 +53,7 @@ var connectionErrors = []error{
 
 func connectionFailed(err error) bool {
 	matches := func(target error) bool { return errors.Is(err, target) }
-	if slices.ContainsFunc(connectionErrors, matches) || slices.ContainsFunc(passingErrnos, matches) {
+	if slices.ContainsFunc(connectionErrors, matches) || slices.ContainsFunc(transientErrnos, matches) {
 		return true
 	}
 	// A server that restarts takes its Unix socket away.

@@ -42,7 +42,7 @@ func TestTextsThatCannotBeProvokedAreInGosSource(t *testing.T) {
 		if !strings.Contains(source.String(), `"`+literal+`"`) {
 			t.Errorf("Go's source no longer has %q", literal)
 		}
-		if err := fmt.Errorf(wrapping, literal); !Passing(err) {
+		if err := fmt.Errorf(wrapping, literal); !Transient(err) {
 			t.Errorf("%q does not pass", err)
 		}
 	}
@@ -50,7 +50,7 @@ func TestTextsThatCannotBeProvokedAreInGosSource(t *testing.T) {
 
 func TestLastingTLSAlerts(t *testing.T) {
 	for _, alert := range []string{"handshake failure", "bad certificate", "certificate required", "protocol version not supported", "unrecognized name"} {
-		if Passing(errors.New("remote error: tls: " + alert)) {
+		if Transient(errors.New("remote error: tls: " + alert)) {
 			t.Errorf("%q passes", alert)
 		}
 	}
@@ -59,8 +59,8 @@ func TestLastingTLSAlerts(t *testing.T) {
 func TestHeaderLineIsRedactedQuotedOrNot(t *testing.T) {
 	for _, line := range []string{`"Cookie: SECRET\r"`, "Cookie: SECRET\r", "Cookie: \"a\" SECRET\r"} {
 		err := textproto.ProtocolError("malformed MIME header line: " + line)
-		if got := Text(After(err, errors.New("reset"))); got != "malformed MIME header line: [redacted], after: reset" || !Passing(err) {
-			t.Errorf("got %q; passes: %v", got, Passing(err))
+		if got := Text(After(err, errors.New("reset"))); got != "malformed MIME header line: [redacted], after: reset" || !Transient(err) {
+			t.Errorf("got %q; passes: %v", got, Transient(err))
 		}
 	}
 }

@@ -11,18 +11,18 @@ func After(err, before error) error {
 	if before == nil {
 		return err
 	}
-	return &sequel{err, before}
+	return &sequence{err, before}
 }
 
-type sequel struct{ err, before error }
+type sequence struct{ err, before error }
 
-func (s *sequel) Error() string { return Text(s.err) + ", after: " + Text(s.before) }
+func (s *sequence) Error() string { return Text(s.err) + ", after: " + Text(s.before) }
 
-func (s *sequel) Timeout() bool { return TimedOut(s.err) }
+func (s *sequence) Timeout() bool { return TimedOut(s.err) }
 
 // Unwrap leaves out a failure that would make a timeout look like a
 // cancellation, or a cancellation like a timeout.
-func (s *sequel) Unwrap() []error {
+func (s *sequence) Unwrap() []error {
 	if errors.Is(s.before, context.Canceled) || errors.Is(s.err, context.Canceled) && TimedOut(s.before) {
 		return []error{s.err}
 	}

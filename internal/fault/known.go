@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// passingTexts are the passing faults that are reported by their text alone.
+// transientTexts are the transient faults that are reported by their text alone.
 // Each is pinned by a test that provokes the real error or, where that takes
 // a race inside net/http, finds the text in Go's source.
-var passingTexts = []string{
+var transientTexts = []string{
 	// HTTP/1.1
 	"http: server closed idle connection",
 	"http: CloseIdleConnections called",

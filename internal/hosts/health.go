@@ -25,8 +25,8 @@ const (
 
 // A Caller is what decides whether a host is down for one call.
 type Caller struct {
-	Path     string
-	Patience time.Duration // how long it can wait for an answer
+	Path    string
+	Timeout time.Duration // how long it can wait for an answer
 }
 
 // health is the run of failures since a host's last answer.
@@ -68,7 +68,7 @@ func (h *health) fail(path string, waited time.Duration, now time.Time) {
 }
 
 func (h *health) down(c Caller) bool {
-	if h.failures < downAfter || c.Patience/2 > h.waits[0] {
+	if h.failures < downAfter || c.Timeout/2 > h.waits[0] {
 		return false
 	}
 	worst := h.paths[0]

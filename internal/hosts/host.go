@@ -6,26 +6,26 @@ import (
 	"time"
 )
 
-// A Sign is what an attempt shows of its host.
-type Sign uint8
+// A Signal is what an attempt shows of its host.
+type Signal uint8
 
-// The signs.
+// The health signals.
 const (
-	Nothing  Sign = iota // it was cancelled, or got a 500 or a bad certificate
-	Answered             // it got a response that needs no retry
-	Limited              // it got a 429
-	Refused              // its connection failed
-	Failed               // it got 502, 503 or 504, or timed out
+	Nothing  Signal = iota // it was cancelled, or got a 500 or a bad certificate
+	Answered               // it got a response that needs no retry
+	Limited                // it got a 429
+	Refused                // its connection failed
+	Failed                 // it got 502, 503 or 504, or timed out
 )
 
 // A Result is a finished attempt.
 type Result struct {
-	Sign   Sign
+	Signal Signal
 	Began  time.Time
 	Took   time.Duration
 	Shared bool // other calls may have been on its connection
 
-	// The rest matter only to a host that is watched.
+	// The rest matter only to a host that is tracked.
 	Caller     Caller
 	Abandoned  bool // it Failed only in that the caller stopped waiting for it
 	Probe      bool
@@ -38,21 +38,21 @@ type Host struct {
 	used atomic.Uint64
 
 	// These spare most calls the lock.
-	calm       atomic.Bool // an answer would change nothing
-	watched    atomic.Bool
+	idle       atomic.Bool // an answer would change nothing
+	tracked    atomic.Bool
 	failing    atomic.Bool // it may be down
 	hedgeDelay atomic.Int64
-	benched    atomic.Pointer[time.Time]
+	demoted    atomic.Pointer[time.Time]
 
 	mu          sync.Mutex
 	bucket      bucket
 	answers     uint32 // changes when anything is answered
 	retirements uint32
-	watch       *watch // may be nil
+	tracking    *tracking // may be nil
 }
 
-// A Visit is one call's dealings with one host.
-type Visit struct {
+// A CallState is one call's dealings with one host.
+type CallState struct {
 	Host *Host
 
 	ticket      ticket
@@ -64,68 +64,68 @@ type Visit struct {
 	blamed      bool   // one of the call's failures has counted against the host
 }
 
-func (v *Visit) lock() *Host {
-	v.Host.mu.Lock()
-	if v.Host.calm.Load() {
-		v.Host.calm.Store(false)
+func (s *CallState) lock() *Host {
+	s.Host.mu.Lock()
+	if s.Host.idle.Load() {
+		s.Host.idle.Store(false)
 	}
-	return v.Host
+	return s.Host
 }
 
 // Record takes in the result of an attempt.
-func (v *Visit) Record(r Result) {
-	if r.Sign == Answered && v.ticket.retries == 0 && v.Host.calm.Load() {
+func (s *CallState) Record(r Result) {
+	if r.Signal == Answered && s.ticket.retries == 0 && s.Host.idle.Load() {
 		return
 	}
-	h := v.lock()
+	h := s.lock()
 	defer h.mu.Unlock()
-	if h.watch != nil {
-		v.observe(r)
+	if h.tracking != nil {
+		s.observe(r)
 	}
-	if r.Sign == Answered {
+	if r.Signal == Answered {
 		h.answers++
-		h.bucket.answered(&v.ticket, r.Began.Add(r.Took))
-		if v.ticket.retries == 0 && h.bucket.settled() && h.watch == nil {
-			h.calm.Store(true)
+		h.bucket.answered(&s.ticket, r.Began.Add(r.Took))
+		if s.ticket.retries == 0 && h.bucket.settled() && h.tracking == nil {
+			h.idle.Store(true)
 		}
 		return
 	}
-	h.bucket.failed(&v.ticket, r.Sign == Limited)
-	v.answers, v.retirements, v.suspect, v.shared = h.answers, h.retirements, r.Sign == Failed, r.Shared
+	h.bucket.failed(&s.ticket, r.Signal == Limited)
+	s.answers, s.retirements, s.suspect, s.shared = h.answers, h.retirements, r.Signal == Failed, r.Shared
 }
 
 // Reserve pays for a call's first retry ahead of its backoff, if there is a
 // token. allWaits is the most that all of its backoff can take.
-func (v *Visit) Reserve(allWaits time.Duration, now time.Time) {
-	h := v.lock()
+func (s *CallState) Reserve(allWaits time.Duration, now time.Time) {
+	h := s.lock()
 	defer h.mu.Unlock()
 	h.bucket.refill(allWaits, now)
-	h.bucket.reserve(&v.ticket)
+	h.bucket.reserve(&s.ticket)
 }
 
 // Take reports whether the throttle lets a retry go now. If it does not, moved
 // says whether other calls have got through since the last look.
-func (v *Visit) Take(allWaits time.Duration, now time.Time) (granted, moved bool) {
-	h := v.lock()
+func (s *CallState) Take(allWaits time.Duration, now time.Time) (granted, moved bool) {
+	h := s.lock()
 	defer h.mu.Unlock()
 	h.bucket.refill(allWaits, now)
-	return h.bucket.take(&v.ticket), h.bucket.moved(&v.ticket)
+	return h.bucket.take(&s.ticket), h.bucket.moved(&s.ticket)
 }
 
 // Retire reports whether a retry should be the last request on its connection.
 // Behind a layer-4 balancer a connection leads to one backend, and nothing since
 // the call's last failure shows that it is a healthy one.
-func (v *Visit) Retire() bool {
-	if !v.suspect || v.retired {
-		v.retired = false
+func (s *CallState) Retire() bool {
+	if !s.suspect || s.retired {
+		s.retired = false
 		return false
 	}
-	h := v.lock()
+	h := s.lock()
 	defer h.mu.Unlock()
 	// Of the calls that failed together on one connection, the first retires it.
 	// The others would only retire its successors.
-	if v.retired = v.answers == h.answers && (!v.shared || v.retirements == h.retirements); v.retired {
+	if s.retired = s.answers == h.answers && (!s.shared || s.retirements == h.retirements); s.retired {
 		h.retirements++
 	}
-	return v.retired
+	return s.retired
 }

@@ -128,11 +128,11 @@ func TestOneRefusalDoesNotLendWeightToShortTimeouts(t *testing.T) {
 
 func TestFailuresFromBeforeAnAnswerDoNotCount(t *testing.T) {
 	h := new(Table).Get("a")
-	h.Watch()
-	(&Visit{Host: h}).Record(Result{Sign: Answered, Began: epoch, Took: time.Second})
+	h.Track()
+	(&CallState{Host: h}).Record(Result{Signal: Answered, Began: epoch, Took: time.Second})
 	for _, began := range []time.Duration{0, time.Second} {
 		for range downAfter {
-			(&Visit{Host: h}).Record(Result{Sign: Refused, Began: epoch.Add(began), Took: time.Minute})
+			(&CallState{Host: h}).Record(Result{Signal: Refused, Began: epoch.Add(began), Took: time.Minute})
 		}
 		equal(t, "down", h.Down(Caller{}), began > 0)
 	}

@@ -49,18 +49,18 @@ type ticket struct {
 
 func newBucket() bucket { return bucket{tokens: capacity} }
 
-// Patience returns how long a call waits for a token, if all of its backoff can
+// MaxTokenWait returns how long a call waits for a token, if all of its backoff can
 // take allWaits: at least until the bucket has refilled once.
-func Patience(allWaits time.Duration) time.Duration { return max(allWaits, fastestRefill) }
+func MaxTokenWait(allWaits time.Duration) time.Duration { return max(allWaits, fastestRefill) }
 
 func (b *bucket) refill(allWaits time.Duration, now time.Time) {
-	period := min(Patience(allWaits), slowestRefill)
+	period := min(MaxTokenWait(allWaits), slowestRefill)
 	// Time runs backwards for a Transport that tests use in several synctest bubbles.
 	passed := max(now.Sub(b.updated), 0)
 	trickle := capacity * passed.Seconds() / period.Seconds()
 	if b.tokens < 0 && !b.lastAnswer.IsZero() && now.Sub(b.lastAnswer) >= fastestRefill {
 		// The host is well, but no answers are coming to clear its debt, which
-		// would outlast the patience of a batch's last calls.
+		// would outlast the token wait of a batch's last calls.
 		trickle *= 2
 	}
 	b.tokens, b.updated = min(b.tokens+trickle, capacity), now

@@ -13,12 +13,12 @@ import (
 
 const (
 	// maxKept is how much of a response body may be previewed, and how
-	// much of a failed one is read off to save its connection.
+	// much of a failed one is drained to save its connection.
 	maxKept = 64 << 10
 
-	// ReadOffTime is how long a failed response is given to arrive, if the
+	// DrainTime is how long a failed response is given to arrive, if the
 	// wait before the retry is shorter.
-	ReadOffTime = 100 * time.Millisecond
+	DrainTime = 100 * time.Millisecond
 )
 
 // A Body is a response body whose start can be read before the caller
@@ -26,41 +26,41 @@ const (
 type Body struct {
 	src io.ReadCloser
 
-	began time.Time     // when ReadOff was called
-	done  chan struct{} // closed when ReadOff has stopped; nil if it never ran
-	grew  chan struct{} // holds a value once ReadOff has kept more
+	began time.Time     // when Drain was called
+	done  chan struct{} // closed when Drain has stopped; nil if it never ran
+	grew  chan struct{} // holds a value once Drain has kept more
 
 	mu     sync.Mutex
 	kept   []byte
 	err    error // what src returned after kept
-	taken  bool  // the caller is reading, so ReadOff should stop
+	taken  bool  // the caller is reading, so Drain should stop
 	closed bool
 }
 
 // New returns a Body that reads from src, and closes it.
 func New(src io.ReadCloser) *Body { return &Body{src: src} }
 
-// fill reads once from src, a view of l.src, and reports whether more can be kept.
-func (l *Body) fill(src io.Reader, scratch []byte) bool {
-	l.mu.Lock()
+// fill reads once from src, a view of b.src, and reports whether more can be kept.
+func (b *Body) fill(src io.Reader, scratch []byte) bool {
+	b.mu.Lock()
 	// The one byte more finds the end of a body that is just at the limit.
-	room := maxKept + 1 - len(l.kept)
-	stop := l.err != nil || l.taken || room == 0
-	l.mu.Unlock()
+	room := maxKept + 1 - len(b.kept)
+	stop := b.err != nil || b.taken || room == 0
+	b.mu.Unlock()
 	if stop {
 		return false
 	}
 	n, err := src.Read(scratch[:min(room, len(scratch))])
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.kept, l.err = append(l.kept, scratch[:n]...), err
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.kept, b.err = append(b.kept, scratch[:n]...), err
 	return true
 }
 
 // Preview returns a reader of the body's start, for use before Read. It reads
-// src, a view of the body, or else follows ReadOff for no longer than within.
-func (l *Body) Preview(ctx context.Context, src io.Reader, within time.Duration) io.Reader {
-	return io.LimitReader(&preview{ahead: l, ctx: ctx, src: src, began: time.Now(), within: within}, maxKept)
+// src, a view of the body, or else follows Drain for no longer than within.
+func (b *Body) Preview(ctx context.Context, src io.Reader, within time.Duration) io.Reader {
+	return io.LimitReader(&preview{ahead: b, ctx: ctx, src: src, began: time.Now(), within: within}, maxKept)
 }
 
 type preview struct {
@@ -84,28 +84,28 @@ func (v *preview) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Peek returns the body's first n bytes, or as many as come within ReadOffTime
-// and limit. It follows ReadOff. l may be nil.
-func (l *Body) Peek(ctx context.Context, n int, limit time.Duration) []byte {
-	if l == nil {
+// Peek returns the body's first n bytes, or as many as come within DrainTime
+// and limit. It follows Drain. b may be nil.
+func (b *Body) Peek(ctx context.Context, n int, limit time.Duration) []byte {
+	if b == nil {
 		return nil
 	}
-	kept, _ := l.awaitKept(ctx, n, min(ReadOffTime, limit))
+	kept, _ := b.awaitKept(ctx, n, min(DrainTime, limit))
 	return kept[:min(n, len(kept))]
 }
 
-// awaitKept returns what is kept, once that is n bytes or ReadOff brings no
+// awaitKept returns what is kept, once that is n bytes or Drain brings no
 // more in time. The error says what follows those bytes, if that is known.
-func (l *Body) awaitKept(ctx context.Context, n int, within time.Duration) ([]byte, error) {
-	if l.done == nil {
-		return l.kept, l.err
+func (b *Body) awaitKept(ctx context.Context, n int, within time.Duration) ([]byte, error) {
+	if b.done == nil {
+		return b.kept, b.err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, within, os.ErrDeadlineExceeded)
 	defer cancel()
 	for {
-		l.mu.Lock()
-		kept, err := l.kept, l.err
-		l.mu.Unlock()
+		b.mu.Lock()
+		kept, err := b.kept, b.err
+		b.mu.Unlock()
 		if len(kept) >= n || err != nil {
 			return kept, err
 		}
@@ -113,73 +113,70 @@ func (l *Body) awaitKept(ctx context.Context, n int, within time.Duration) ([]by
 			return kept, context.Cause(ctx)
 		}
 		select {
-		case <-l.grew:
+		case <-b.grew:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// ReadOff reads a failed response in the background, so that its connection
+// Drain reads a failed response in the background, so that its connection
 // can be used again and a slow body delays nothing. It is called once.
-func (l *Body) ReadOff() {
-	l.began, l.done, l.grew = time.Now(), make(chan struct{}), make(chan struct{}, 1)
+func (b *Body) Drain() {
+	b.began, b.done, b.grew = time.Now(), make(chan struct{}), make(chan struct{}, 1)
 	go func() {
-		defer close(l.done)
-		for scratch := make([]byte, 1024); l.fill(l.src, scratch); {
+		defer close(b.done)
+		for scratch := make([]byte, 1024); b.fill(b.src, scratch); {
 			select {
-			case l.grew <- struct{}{}:
+			case b.grew <- struct{}{}:
 			default:
 			}
 		}
-		if l.err != nil {
-			_ = l.src.Close()
+		if b.err != nil {
+			_ = b.src.Close()
 		}
 	}()
 }
 
-// Await gives ReadOff the rest of its time, but no more than limit. l may be nil.
-func (l *Body) Await(ctx context.Context, limit time.Duration) {
-	if l == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, min(ReadOffTime-time.Since(l.began), limit))
+// Await gives Drain the rest of its time, but no more than limit.
+func (b *Body) Await(ctx context.Context, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, min(DrainTime-time.Since(b.began), limit))
 	defer cancel()
 	select {
-	case <-l.done:
+	case <-b.done:
 	case <-ctx.Done():
 	}
 }
 
-func (l *Body) Read(p []byte) (int, error) {
-	n, err := l.take(p)
-	if n == 0 && err == nil && l.done != nil {
-		<-l.done // its last Read may still bring something
-		n, err = l.take(p)
+func (b *Body) Read(p []byte) (int, error) {
+	n, err := b.take(p)
+	if n == 0 && err == nil && b.done != nil {
+		<-b.done // its last Read may still bring something
+		n, err = b.take(p)
 	}
 	if n > 0 || err != nil || len(p) == 0 {
 		return n, err
 	}
-	return l.src.Read(p)
+	return b.src.Read(p)
 }
 
-func (l *Body) take(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.taken = true
+func (b *Body) take(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.taken = true
 	switch {
-	case l.closed:
+	case b.closed:
 		return 0, http.ErrBodyReadAfterClose
-	case len(l.kept) == 0:
-		return 0, l.err
+	case len(b.kept) == 0:
+		return 0, b.err
 	}
-	n := copy(p, l.kept)
-	l.kept = l.kept[n:]
+	n := copy(p, b.kept)
+	b.kept = b.kept[n:]
 	return n, nil
 }
 
-func (l *Body) Close() error {
-	l.mu.Lock()
-	l.taken, l.closed = true, true
-	l.mu.Unlock()
-	return l.src.Close()
+func (b *Body) Close() error {
+	b.mu.Lock()
+	b.taken, b.closed = true, true
+	b.mu.Unlock()
+	return b.src.Close()
 }

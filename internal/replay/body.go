@@ -123,13 +123,13 @@ func (b *Body) Hold() bool {
 }
 
 // Rewind stops the last attempt's reading and readies the body for the next,
-// unless ctx ends first. A Read that is in the way gets no longer than patience.
-func (b *Body) Rewind(ctx context.Context, patience time.Duration) (err error) {
+// unless ctx ends first. A Read that is in the way gets no longer than timeout.
+func (b *Body) Rewind(ctx context.Context, timeout time.Duration) (err error) {
 	switch {
 	case b.getBody != nil:
 		err = b.reopen(ctx)
 	case b.src != nil:
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		err = b.src.rewind(ctx)
 	}

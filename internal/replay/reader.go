@@ -21,13 +21,13 @@ type Reader struct {
 	atEOF    func() // may be nil
 	finished atomic.Bool
 
-	pos int64 // these two are guarded by src.turn
+	pos int64 // these two are guarded by src.readMu
 	err error
 }
 
 func (r *Reader) Read(p []byte) (int, error) {
-	r.src.turn.Lock()
-	defer r.src.turn.Unlock()
+	r.src.readMu.Lock()
+	defer r.src.readMu.Unlock()
 	switch {
 	case r.err != nil:
 		return 0, r.err

@@ -12,19 +12,19 @@ import (
 // A source is one open body, read by one Reader at a time.
 type source struct {
 	rc     io.ReadCloser
-	seeker io.Seeker // nil if a replay comes from the tape
+	seeker io.Seeker // nil if a replay comes from the buffer
 	origin int64     // where the seeker stood at first
 
-	turn     sync.Mutex // held for each Read, so that taking it fences off an old Reader
+	readMu   sync.Mutex // held for each Read, so that taking it fences off an old Reader
 	pump     pump
-	original *original // nil if a replay comes from the tape
+	original *original // nil if a replay comes from the buffer
 	at       prefix    // of it, that the current Reader has had
 
 	mu      sync.Mutex
 	reader  *Reader
-	tape    tape
-	limit   int64         // of the tape
-	lost    bool          // bytes were read that are not on the tape
+	buffer  buffer
+	limit   int64         // of the buffer
+	lost    bool          // bytes were read that are not in the buffer
 	held    chan struct{} // from hold to rewind or release, which closes it
 	failure error         // the body's own
 	last    bool          // no Reader will follow the current one
@@ -55,7 +55,7 @@ func (s *source) singleUse(o *original) *source {
 	return s
 }
 
-// replayable sets s up to seek back or, failing that, to tape up to limit bytes.
+// replayable sets s up to seek back or, failing that, to buffer up to limit bytes.
 func (s *source) replayable(limit, declared int64) *source {
 	if seeker, ok := s.rc.(io.Seeker); ok && !special(s.rc) {
 		if origin, err := seeker.Seek(0, io.SeekCurrent); err == nil {
@@ -76,15 +76,15 @@ func (s *source) open(ctx context.Context, o Observer) *Reader {
 	return r
 }
 
-// readAt reads the bytes at pos. The caller has the turn.
+// readAt reads the bytes at pos. The caller holds readMu.
 func (s *source) readAt(ctx context.Context, p []byte, pos int64) (int, error) {
 	s.mu.Lock()
-	n, held := s.tape.readAt(p, pos), s.held
-	overfull, closed := s.tape.size > s.limit, s.closed
+	n, held := s.buffer.readAt(p, pos), s.held
+	overfull, closed := s.buffer.size > s.limit, s.closed
 	s.mu.Unlock()
 	switch {
 	case closed:
-		return 0, ErrStopped // the tape is gone, so reading on would leave a gap
+		return 0, ErrStopped // the buffer is gone, so reading on would leave a gap
 	case n > 0:
 		return n, nil
 	}
@@ -124,10 +124,10 @@ func (s *source) record(p []byte, err error) {
 	}
 	switch {
 	case len(p) == 0 || s.seeker != nil || s.lost:
-	case s.held != nil || !s.last && s.tape.size+int64(len(p)) <= s.limit:
-		s.tape.write(p) // while held, one Read past the limit; readAt stops the next
+	case s.held != nil || !s.last && s.buffer.size+int64(len(p)) <= s.limit:
+		s.buffer.write(p) // while held, one Read past the limit; readAt stops the next
 	default:
-		s.tape, s.lost = tape{}, true
+		s.buffer, s.lost = buffer{}, true
 	}
 }
 
@@ -151,8 +151,8 @@ func (s *source) hold() bool {
 
 func (s *source) rewind(ctx context.Context) error {
 	_ = s.reader.Stop()
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	s.readMu.Lock()
+	defer s.readMu.Unlock()
 	if s.seeker != nil {
 		if !s.pump.reset(ctx) {
 			return errors.New("a Read of it is still blocked")
@@ -174,8 +174,8 @@ func (s *source) rewind(ctx context.Context) error {
 // retire closes a single-use source, and lets its last Read return until ctx ends.
 func (s *source) retire(ctx context.Context) {
 	_ = s.reader.Stop()
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	s.readMu.Lock()
+	defer s.readMu.Unlock()
 	s.pump.reset(ctx)
 }
 
@@ -195,7 +195,7 @@ func (s *source) closeIfFinished() error {
 	s.mu.Lock()
 	finished := !s.closed && s.last && (s.reader == nil || s.reader.Finished())
 	if finished {
-		s.closed, s.tape = true, tape{}
+		s.closed, s.buffer = true, buffer{}
 	}
 	s.mu.Unlock()
 	switch {

@@ -20,10 +20,9 @@ var (
 	errContent = mismatch("the content changed")
 )
 
-// Join checks the answer to the latest Request, whose body is read from body.
-// If it returns nil, body stands at the first byte not yet delivered. An error
-// that does not match ErrMismatch is one more break.
-func (t *Tracker) Join(resp *http.Response, body io.Reader) error {
+// join checks the answer to the latest Request, whose body is read from body.
+// If it returns nil, body stands at the first byte not yet delivered.
+func (t *Tracker) join(resp *http.Response, body io.Reader) error {
 	var next version
 	next.read(resp)
 	t.joined = t.delivered

@@ -1,5 +1,5 @@
 // Package resume knows how to ask for the rest of a response body, and whether
-// an answer really continues it. It sends nothing and never waits.
+// an answer really continues it. It sends nothing itself.
 package resume
 
 import (
@@ -39,13 +39,13 @@ type Tracker struct {
 	length    int64 // of the whole body; -1 until it is known
 	delivered int64
 	digest    *digest // of the delivered bytes; nil while there are none, or if vouched
-	*sequels          // nil until the body breaks
+	*resumed          // nil until the body breaks
 	trailers  bool    // the first answer declared some
 	vouched   bool    // the ETag stands in for the digest
 }
 
-// sequels is what a Tracker knows of the answers after the first.
-type sequels struct {
+// resumed is what a Tracker knows of the answers after the first.
+type resumed struct {
 	joined    int64 // delivered, when the current answer took over
 	end       int64 // where the current answer has to end; -1 if anywhere
 	mark      int64 // delivered, when Advanced was last asked
@@ -54,27 +54,27 @@ type sequels struct {
 	noRanges  bool // the server refuses ranges, or they cannot be used
 }
 
-// Broke says that the body has broken. Until then only Read may be called.
-func (t *Tracker) Broke() {
-	if t.sequels == nil {
-		t.sequels = &sequels{end: -1}
+// broke says that the body has broken. Until then only read may be called.
+func (t *Tracker) broke() {
+	if t.resumed == nil {
+		t.resumed = &resumed{end: -1}
 	}
 }
 
-// Init starts following resp, for which Possible was true. mirrored says that
-// the rest may come from another server, at which resp's validators mean nothing.
-func (t *Tracker) Init(resp *http.Response, mirrored bool) {
+// init starts following resp. At another server its validators mean nothing, so
+// a mirrored body is always hashed.
+func (t *Tracker) init(resp *http.Response, mirrored bool) {
 	t.first.read(resp)
 	t.length, t.trailers = t.first.length, len(resp.Trailer) > 0
 	// A strong ETag is trusted for a range, so it may as well be for a refetch.
 	t.vouched = !mirrored && strings.EqualFold(first(resp.Header["Accept-Ranges"]), "bytes") && !t.first.encodedLive() && t.first.strongETag()
 }
 
-// Read reads from the current answer's body. It returns io.EOF only at the end
+// read reads from the current answer's body. It returns io.EOF only at the end
 // of the whole, as far as anything declared it.
-func (t *Tracker) Read(body io.Reader, p []byte) (int, error) {
+func (t *Tracker) read(body io.Reader, p []byte) (int, error) {
 	n, err := body.Read(p)
-	if t.sequels != nil && t.end >= 0 && t.delivered+int64(n) > t.end {
+	if t.resumed != nil && t.end >= 0 && t.delivered+int64(n) > t.end {
 		if t.ranged && t.delivered == t.joined {
 			return 0, t.GiveUpRanges("an answer that is longer than it declared")
 		}
@@ -98,7 +98,7 @@ func (t *Tracker) Read(body io.Reader, p []byte) (int, error) {
 // trailer was promised after them.
 func (t *Tracker) Complete() bool { return t.delivered == t.length && !t.trailers }
 
-// CanResume reports whether a break, or a stall, can be mended.
+// CanResume reports whether a break, or a stall, can be resumed.
 func (t *Tracker) CanResume(stalled bool) bool {
 	if t.length < 0 {
 		return !stalled || t.canRange() // else it may just be a quiet stream

@@ -10,25 +10,19 @@ import (
 	"github.com/rebound/rebound/internal/span"
 )
 
-// A Deadline is a time on a Watchdog's clock, and the error for missing it.
+// A Deadline is a time from a Watchdog's origin, and the error for missing it.
 type Deadline struct {
 	At  time.Duration
 	Err error
-}
-
-// An Attempt is what a Watchdog watches. It is called on the timer's goroutine.
-type Attempt interface {
-	Ring()    // the alarm's time has come, and the headers have not
-	io.Closer // its response body, which may ignore its context
 }
 
 // A Watchdog cancels a context that misses a Deadline. The deadline moves with
 // every chunk sent or read, but the timer is moved only to fire sooner: when it
 // fires early, it sets itself again.
 type Watchdog struct {
-	origin  time.Time
-	cancel  context.CancelCauseFunc
-	attempt Attempt
+	origin time.Time
+	cancel context.CancelCauseFunc
+	ring   func()
 
 	mu       sync.Mutex
 	timer    *time.Timer
@@ -36,25 +30,25 @@ type Watchdog struct {
 	alarm    time.Duration // zero: none, or it has rung
 	fires    time.Duration // when the timer does, if it is running
 	uploaded time.Duration // when the upload last progressed
+	body     io.Closer     // nil until GuardBody
 	armed    bool
 	running  bool
 	answered bool // the headers have come, so the upload no longer counts
-	hasBody  bool
 	expired  bool
 	stopped  bool
 }
 
 // Watch returns the context that w cancels. It is called first, and once.
-func (w *Watchdog) Watch(parent context.Context, a Attempt) (ctx context.Context) {
-	w.attempt = a
+func (w *Watchdog) Watch(parent context.Context) (ctx context.Context) {
 	ctx, w.cancel = context.WithCancelCause(parent)
 	return ctx
 }
 
-// SetAlarm sets a time for Ring. It is called before Start.
-func (w *Watchdog) SetAlarm(at time.Duration) { w.alarm = at }
+// SetAlarm has ring called, on the timer's goroutine, if the headers have not
+// come by a time. It is called before Start.
+func (w *Watchdog) SetAlarm(at time.Duration, ring func()) { w.alarm, w.ring = at, ring }
 
-// Start sets the clock to zero at origin, with a deadline for the headers.
+// Start counts time from origin, with a deadline for the headers.
 func (w *Watchdog) Start(origin time.Time, due Deadline) {
 	w.origin = origin
 	w.Arm(0, due)
@@ -63,7 +57,7 @@ func (w *Watchdog) Start(origin time.Time, due Deadline) {
 // Origin returns the time that was given to Start.
 func (w *Watchdog) Origin() time.Time { return w.origin }
 
-// Now returns the time on w's clock.
+// Now returns the time since the origin.
 func (w *Watchdog) Now() time.Duration { return time.Since(w.origin) }
 
 // Progress puts off the deadline for the headers, since an upload has moved.
@@ -83,8 +77,9 @@ func (w *Watchdog) Answered() (uploaded time.Duration, timeout error) {
 	return w.uploaded, w.timeout()
 }
 
-// GuardBody makes a later timeout close the attempt too. No deadline may be armed.
-func (w *Watchdog) GuardBody() { w.hasBody = true }
+// GuardBody makes a later timeout close a body too, since that may ignore its
+// context. No deadline may be armed.
+func (w *Watchdog) GuardBody(body io.Closer) { w.body = body }
 
 // Arm sets a deadline.
 func (w *Watchdog) Arm(now time.Duration, due Deadline) {
@@ -159,15 +154,15 @@ func (w *Watchdog) fire() {
 		w.schedule(now)
 		w.mu.Unlock()
 		if ring {
-			w.attempt.Ring()
+			w.ring()
 		}
 	default:
 		w.expired, w.armed = true, false
-		timeout, hasBody := w.due.Err, w.hasBody
+		timeout, body := w.due.Err, w.body
 		w.mu.Unlock()
 		w.cancel(timeout)
-		if hasBody {
-			_ = w.attempt.Close()
+		if body != nil {
+			_ = body.Close()
 		}
 	}
 }

@@ -1,0 +1,66 @@
+package exchange
+
+import (
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/replay"
+	"github.com/rebound/rebound/internal/wire"
+)
+
+// An upload watches what an exchange sends: how far its body has got, and
+// whether a write left at all.
+type upload struct {
+	timeouts *timeouts
+	trace    wire.Trace // started only for a write
+	source   *replay.Body
+	plain    io.ReadCloser  // the request body, if it is not wrapped
+	reader   *replay.Reader // or else its wrapper
+	reads    atomic.Int64   // of reader
+	readAt   atomic.Int64   // the time of the latest
+}
+
+// attach gives req the source's next body.
+func (u *upload) attach(req *http.Request) {
+	u.plain = nil
+	if u.reader = u.source.Attach(req, u); u.reader == nil {
+		u.plain = req.Body
+	}
+}
+
+// Progress is for replay.Observer.
+func (u *upload) Progress(sent int64) {
+	now := u.timeouts.Now()
+	u.reads.Add(1)
+	u.readAt.Store(int64(now))
+	u.timeouts.progress(now, sent)
+}
+
+// Pending is for replay.Observer.
+func (u *upload) Pending() bool { return u.trace.Pending() }
+
+// BodyRead is for wire.Attempt.
+func (u *upload) BodyRead() int64 { return u.reads.Load() - replay.Unread(u.plain) }
+
+// Abort is for wire.Attempt.
+func (u *upload) Abort(cause error) { u.timeouts.Cancel(cause) }
+
+// leftOut reports an error after which net/http would have sent the request
+// again, had it had GetBody, and would have been right to.
+func (u *upload) leftOut(err error) bool {
+	return (fault.Excluded(err) || fault.CannotRewind(err)) && u.trace.Unprocessed(err)
+}
+
+// endedAt returns when the last of the request was sent.
+func (u *upload) endedAt() time.Duration {
+	return max(time.Duration(u.readAt.Load()), u.trace.WroteAt().Sub(u.timeouts.Origin()))
+}
+
+func (u *upload) stop() {
+	if u.reader != nil {
+		_ = u.reader.Stop()
+	}
+}
