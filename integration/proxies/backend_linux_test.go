@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -17,6 +18,8 @@ type backend struct {
 	// then runs after the work and before the answer, on a call's first
 	// arrival only. It may be nil.
 	then http.HandlerFunc
+	// While draining, it answers 503 at once and does no work.
+	draining atomic.Bool
 
 	mu     sync.Mutex
 	ledger map[string][]int
@@ -36,6 +39,10 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	attempt, _ := strconv.Atoi(r.Header.Get(attemptHeader))
 	if err != nil || r.Method == http.MethodPost && r.URL.RawQuery != "empty" && string(body) != id {
 		http.Error(w, "damaged body", http.StatusBadRequest)
+		return
+	}
+	if b.draining.Load() {
+		http.Error(w, "shutting down", http.StatusServiceUnavailable)
 		return
 	}
 	b.mu.Lock()
@@ -64,3 +71,6 @@ func hang(_ http.ResponseWriter, r *http.Request) {
 }
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+
+// overrun has http.TimeoutHandler answer 503 in the handler's place.
+var overrun = http.TimeoutHandler(http.HandlerFunc(hang), time.Millisecond, "").ServeHTTP

@@ -52,7 +52,7 @@ func newCluster(t *testing.T, route route, policy rebound.Policy, serve func(c *
 	p := startProxy(t, route.program, settings{Backends: pods})
 	c.url = "https://" + p.settings.Listen
 	policy.BaseDelay = 20 * time.Millisecond
-	c.client, c.pool = clientOf(p, route.proto, policy)
+	c.client, c.pool = clientOf(p, route.proto, wrappedBase, policy)
 	return c
 }
 

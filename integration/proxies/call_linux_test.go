@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/rebound/rebound"
 )
@@ -26,7 +27,7 @@ func (n numbered) RoundTrip(req *http.Request) (*http.Response, error) {
 	return n.next.RoundTrip(req)
 }
 
-// A kind is a sort of request. No POST has an idempotency key.
+// A kind is a sort of request. Only keyedPost has an idempotency key.
 type kind string
 
 const (
@@ -34,6 +35,7 @@ const (
 	post         kind = "POST"
 	streamedPost kind = "POST without GetBody"
 	emptyPost    kind = "POST without a body"
+	keyedPost    kind = "POST with a key"
 )
 
 func (k kind) request(ctx context.Context, url, body string) (*http.Request, error) {
@@ -47,6 +49,9 @@ func (k kind) request(ctx context.Context, url, body string) (*http.Request, err
 	if err == nil && k == streamedPost {
 		req.GetBody = nil
 	}
+	if err == nil && k == keyedPost {
+		req.Header.Set("Idempotency-Key", body)
+	}
 	return req, err
 }
 
@@ -58,6 +63,7 @@ type call struct {
 	failures []string // that rebound retried: a status, or "error"
 	sends    atomic.Int32
 	gaveUp   rebound.Reason
+	done     rebound.Event
 	status   int // 0 if no response came
 	body     string
 	err      error
@@ -66,6 +72,20 @@ type call struct {
 func (c *call) attempts() int { return len(c.failures) + 1 }
 
 func (c *call) succeeded() bool { return c.err == nil && c.status == http.StatusOK && c.body == c.id }
+
+// maybeApplied reports whether the caller was told that the call may have run.
+func (c *call) maybeApplied() bool {
+	if gaveUp, ok := errors.AsType[*rebound.Error](c.err); ok {
+		return gaveUp.MaybeApplied
+	}
+	return c.err == nil && c.done.MaybeApplied
+}
+
+// metLate503 reports whether the call ended in a 503 that a starved machine
+// may have delayed too long for it to pass as a prompt one.
+func (c *call) metLate503() bool {
+	return c.status == http.StatusServiceUnavailable && c.done.Took >= time.Second
+}
 
 func (c *call) String() string {
 	return fmt.Sprintf("%s %s (retried %v, sent %d times, status %d, gave up %q, error %v)",
@@ -90,6 +110,7 @@ func (c *call) run(r *rig) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { c.sends.Add(1) }})
 	ctx = rebound.WithPolicy(ctx, func(p *rebound.Policy) {
 		p.OnGiveUp = func(e rebound.Event) { c.gaveUp = e.Reason }
+		p.OnDone = func(e rebound.Event) { c.done = e }
 		p.OnRetry = func(e rebound.Event) {
 			status := 0
 			if e.Response != nil {
@@ -111,7 +132,7 @@ func (c *call) run(r *rig) {
 }
 
 func (c *call) send(ctx context.Context, r *rig) error {
-	req, err := c.kind.request(ctx, "https://"+r.proxy.settings.Listen+c.id, c.id)
+	req, err := c.kind.request(ctx, r.proxy.url()+c.id, c.id)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,12 @@ var (
 	nginx   = &program{"nginx", "nginx-light", "nginx.conf", []string{"-p", ".", "-c", "nginx.conf", "-e", "stderr"}, syscall.SIGHUP}
 	haproxy = &program{"haproxy", "haproxy", "haproxy.cfg", []string{"-W", "-db", "-f", "haproxy.cfg"}, syscall.SIGUSR2}
 
+	// varnish has no TLS, and takes as arguments what the others have in their config.
+	varnish = &program{"varnishd", "varnish", "varnish.vcl", []string{
+		"-F", "-j", "none", "-T", "none", "-s", "malloc,16m", "-l", "1m",
+		"-p", "feature=+http2", "-p", "thread_pools=1",
+	}, 0}
+
 	// balancer is haproxy in TCP mode.
 	balancer = &program{"haproxy", "haproxy", "balancer.cfg", []string{"-W", "-db", "-f", "balancer.cfg"}, syscall.SIGUSR2}
 )
@@ -54,6 +60,12 @@ type settings struct {
 	Timeout         time.Duration // for the backend's answer
 	RateLimit       bool
 	OldUpstream     bool // nginx speaks HTTP/1.0 to the backend
+	MaxRequests     int  // on one connection to nginx
+	MaxStreams      int  // at once, on one connection to haproxy
+	Files           bool // nginx serves its folder "files"
+	Trickle         bool // and all but stops after the start of each
+	Redial          bool // haproxy tries a dead backend for three seconds, as by default
+	FreshUpstream   bool // Varnish reuses no connection to the backend
 }
 
 // A proxy is one running program.
@@ -98,8 +110,18 @@ func (p *proxy) writeConfig() {
 	must(p.t, os.WriteFile(filepath.Join(p.dir, p.program.config), text.Bytes(), 0o600))
 }
 
+func (p *proxy) url() string {
+	if p.program == varnish {
+		return "http://" + p.settings.Listen
+	}
+	return "https://" + p.settings.Listen
+}
+
 func (p *proxy) start() {
 	cmd := exec.Command(p.program.path(p.t), p.program.args...)
+	if p.program == varnish {
+		cmd.Args = append(cmd.Args, "-a", p.settings.Listen, "-n", filepath.Join(p.dir, "state"), "-f", filepath.Join(p.dir, varnish.config))
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, p.t.Output(), p.t.Output()
 	// A group lets stop reach the workers; Pdeathsig covers a test binary that dies.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
@@ -114,7 +136,7 @@ func (p *proxy) start() {
 	})
 }
 
-// stop sends SIGTERM, on which both programs drop the requests in flight.
+// stop sends SIGTERM, on which the programs drop the requests in flight.
 func (p *proxy) stop() {
 	if p.cmd == nil {
 		return
