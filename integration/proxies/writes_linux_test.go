@@ -41,6 +41,11 @@ func TestNoPostWithABodyIsDoubledOverSeveralConnections(t *testing.T) {
 	}
 }
 
+func TestNoPostIsDoubledOverSeveralConnections(t *testing.T) {
+	t.Parallel()
+	failAfterTheWork(400, settings{MaxStreams: callers / 4}, hangUp)(t, haproxyH2)
+}
+
 func TestNoPostIsDoubledWhenTheProxyTimesOut(t *testing.T) {
 	through(t, failAfterTheWork(100, settings{Timeout: 200 * time.Millisecond}, hang), haproxy, varnish)
 }
