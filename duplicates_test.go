@@ -342,3 +342,25 @@ func TestWhichWritesLeaveAnEndpointThatMayHaveAppliedThem(t *testing.T) {
 		})
 	}
 }
+
+// The connection that a retry retires closes just as one does after a GOAWAY.
+func TestPostIsNotResentFromARetiredConnection(t *testing.T) {
+	arrived, retired := make(chan uint32, 1), make(chan h2Conn, 1)
+	url := h2Faults(t, 2, func(c h2Conn, stream uint32) {
+		if stream == 1 {
+			arrived <- stream
+			return
+		}
+		const endStreamAndHeaders, status200 = 0x5, 0x88
+		c.write(frameHeaders, endStreamAndHeaders, stream, []byte{status200})
+		retired <- c
+	})
+	r := newRig(wrapped(h2Pool(t)), quick())
+	go func() {
+		stream, last := <-arrived, get(t, url)
+		last.Close = true
+		fetch(r, last)
+		reset(0x7)(<-retired, stream)
+	}()
+	wantError(t, fetch(r, post(t, url)).err, rebound.ReasonUnsafe, 1)
+}

@@ -35,9 +35,9 @@ type Transport struct {
 	// [WithPolicy]. It is called concurrently, and must not change the request.
 	PolicyFor func(*http.Request, *Policy)
 
-	unedited  atomic.Pointer[config] // of Policy as it is
-	hosts     hosts.Table
-	protocols wire.Protocols
+	unedited atomic.Pointer[config] // of Policy as it is
+	hosts    hosts.Table
+	conns    wire.Conns
 }
 
 // RoundTrip sends req until it gets an answer that is not worth retrying, or
@@ -99,7 +99,7 @@ func (t *Transport) config(req *http.Request) (c *config) {
 
 func (t *Transport) newConfig(p *Policy) *config {
 	c := requestConfig(p)
-	c.routing.Hosts, c.exchange.Protocols, c.throttle = &t.hosts, &t.protocols, !t.DisableThrottle
+	c.routing.Hosts, c.exchange.Conns, c.throttle = &t.hosts, &t.conns, !t.DisableThrottle
 	return c
 }
 

@@ -16,34 +16,20 @@ func TestNoPostIsDoubledWhenTheBackendDies(t *testing.T) {
 
 // With more calls than one connection has streams, net/http would resend a
 // refused POST on another connection, just as it does after a GOAWAY.
-func TestNoPostWithABodyIsDoubledOverSeveralConnections(t *testing.T) {
-	t.Parallel()
-	var connections sync.Map
-	r := newRig(t, haproxyH2, settings{MaxStreams: callers / 4}, func(w http.ResponseWriter, req *http.Request) {
-		connections.Store(req.Header.Get("Client-Port"), true)
-		hangUp(w, req)
-	})
-	r.backend.start(t)
-	r.stack = newClient
-	r.newClient()
-	r.batch(400, post)
-
-	_, posts := r.audit()
-	for _, c := range posts {
-		r.expect(c, !c.succeeded(), "the caller to hear of the fault")
-	}
-	used := 0
-	for range connections.Range {
-		used++
-	}
-	if used < 2 {
-		t.Errorf("the POSTs arrived over %d connections; want several", used)
-	}
-}
-
 func TestNoPostIsDoubledOverSeveralConnections(t *testing.T) {
 	t.Parallel()
-	failAfterTheWork(400, settings{MaxStreams: callers / 4}, hangUp)(t, haproxyH2)
+	var ports sync.Map
+	failAfterTheWork(400, settings{MaxStreams: callers / 4}, func(w http.ResponseWriter, req *http.Request) {
+		ports.Store(req.Header.Get("Client-Port"), true)
+		hangUp(w, req)
+	})(t, haproxyH2)
+	used := 0
+	for range ports.Range {
+		used++
+	}
+	if used <= 3 {
+		t.Errorf("three clients met the fault over %d connections; want more", used)
+	}
 }
 
 func TestNoPostIsDoubledWhenTheProxyTimesOut(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 type Config struct {
 	AttemptTimeout, StallTimeout budget.Limit
 	AssumeIdempotent             bool
-	Protocols                    *wire.Protocols
+	Conns                        *wire.Conns
 }
 
 // An Exchange is one request and its response. It lasts until the response body
@@ -122,13 +122,16 @@ func (x *Exchange) Send(base http.RoundTripper, source *replay.Body) Result {
 func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	req, u := &x.req, &x.upload
 	if safety.ReadOnly(req.Method) {
+		if req.Close {
+			x.ctx.hooks = x.config.Conns.Retiring(&x.ctx)
+		}
 		return base.RoundTrip(req)
 	}
 	once := !x.config.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)
-	if x.ctx.hooks = u.trace.Start(req, u, once); once {
+	if x.ctx.hooks = u.trace.Start(req, u, x.config.Conns, once); once {
 		req.Header = safety.HideBlankKeys(req.Header)
 	}
-	if !once || !x.config.Protocols.HideGetBody(base, req) {
+	if !once || !x.config.Conns.HideGetBody(base, req) {
 		return base.RoundTrip(req)
 	}
 	for sends := 1; ; sends++ {
@@ -157,7 +160,7 @@ func checkResponse(req *http.Request, resp *http.Response) error {
 // accept changes resp in place, because trailers land on the original.
 func (x *Exchange) accept(resp *http.Response) {
 	x.resp = resp
-	x.config.Protocols.Record(&x.req, resp)
+	x.config.Conns.Answered(&x.req, resp)
 	if resp.Body == nil {
 		resp.Body = http.NoBody
 	}

@@ -1,28 +1,55 @@
 package wire
 
 import (
+	"context"
 	"hash/maphash"
+	"net"
 	"net/http"
+	"net/http/httptrace"
+	"reflect"
 	"sync/atomic"
+	"time"
 )
+
+const slots = 64
 
 var seed = maphash.MakeSeed()
 
-// Protocols remembers up to 64 hosts that last answered https with HTTP/1. Its
-// zero value knows none, and it is safe for concurrent use.
-type Protocols struct{ http1 [64]atomic.Uint64 }
-
-func (p *Protocols) slot(req *http.Request) (*atomic.Uint64, uint64) {
-	key := maphash.String(seed, req.URL.Host)
-	return &p.http1[key%uint64(len(p.http1))], key
+// Conns is what a Transport has seen of Base's connections: a few facts about
+// up to 64 hosts and 64 connections. A newer one may push an older one out. The
+// zero value is ready, and safe for concurrent use.
+type Conns struct {
+	http1 [slots]atomic.Uint64 // hosts that last answered https with HTTP/1
+	uses  [slots]use
 }
 
-// Record notes the protocol in which req was answered.
-func (p *Protocols) Record(req *http.Request, resp *http.Response) {
+// A use is what is known of one connection. Its times are Unix nanoseconds.
+type use struct {
+	key     atomic.Uint64
+	opened  atomic.Int64 // zero unless its first request was seen
+	given   atomic.Int64 // when a write last got it
+	retired atomic.Bool  // a request asked to be its last
+}
+
+// replacedBy reports whether u has not been given out since next was opened.
+// That shows nothing in its first second: a burst can overfill it before the
+// server's limit is known.
+func (u *use) replacedBy(next *use) bool {
+	given := u.given.Load()
+	return given-u.opened.Load() >= int64(time.Second) && given <= next.opened.Load()
+}
+
+func (c *Conns) host(req *http.Request) (*atomic.Uint64, uint64) {
+	key := maphash.String(seed, req.URL.Host)
+	return &c.http1[key%slots], key
+}
+
+// Answered notes the protocol in which req was answered.
+func (c *Conns) Answered(req *http.Request, resp *http.Response) {
 	if req.URL.Scheme != "https" {
 		return
 	}
-	if slot, key := p.slot(req); resp.ProtoMajor != 1 {
+	if slot, key := c.host(req); resp.ProtoMajor != 1 {
 		slot.CompareAndSwap(key, 0)
 	} else if slot.Load() != key {
 		slot.Store(key)
@@ -33,7 +60,7 @@ func (p *Protocols) Record(req *http.Request, resp *http.Response) {
 // base without its GetBody. HTTP/2 then says why it would have resent it, and
 // does not. HTTP/1.1 resends only what it has not written, so it keeps GetBody,
 // and so does any other Base, which may need it to sign the request.
-func (p *Protocols) HideGetBody(base http.RoundTripper, req *http.Request) bool {
+func (c *Conns) HideGetBody(base http.RoundTripper, req *http.Request) bool {
 	pool, ok := base.(*http.Transport)
 	switch {
 	case !ok || req.GetBody == nil:
@@ -41,6 +68,75 @@ func (p *Protocols) HideGetBody(base http.RoundTripper, req *http.Request) bool 
 	case req.URL.Scheme != "https":
 		return pool.Protocols != nil && pool.Protocols.UnencryptedHTTP2() && !pool.Protocols.HTTP1()
 	}
-	slot, key := p.slot(req)
+	slot, key := c.host(req)
 	return slot.Load() != key
+}
+
+// Retiring returns the hooks for a read that closes its connection, for its
+// context to yield under [Key]. They call those that are in ctx too.
+func (c *Conns) Retiring(ctx context.Context) *httptrace.ClientTrace {
+	hooks := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { c.given(info, true) }}
+	httptrace.WithClientTrace(ctx, hooks) // chains them, in place
+	return hooks
+}
+
+// given notes that a request got a connection.
+func (c *Conns) given(info httptrace.GotConnInfo, retires bool) {
+	if info.Conn == nil {
+		return
+	}
+	key, now := connKey(info.Conn), time.Now().UnixNano()
+	u := &c.uses[key%slots]
+	if u.key.Load() != key {
+		u.opened.Store(0)
+		u.retired.Store(false)
+		u.key.Store(key)
+	}
+	if u.given.Store(now); !info.Reused {
+		u.opened.Store(now)
+	}
+	if retires {
+		u.retired.Store(true)
+	}
+}
+
+// use returns what is known of conn, which may be nothing.
+func (c *Conns) use(conn net.Conn) *use {
+	key := connKey(conn)
+	if u := &c.uses[key%slots]; u.key.Load() == key {
+		return u
+	}
+	return new(use)
+}
+
+func connKey(conn net.Conn) uint64 {
+	if reflect.ValueOf(conn).Comparable() {
+		return maphash.Comparable(seed, conn)
+	}
+	return maphash.String(seed, conn.LocalAddr().String()) // a dialer's wrapper, on which == would panic
+}
+
+// wentAway reports whether HTTP/2 is moving a request from one connection to
+// another because of a GOAWAY, which left it out. The other cause is
+// REFUSED_STREAM, which haproxy sends after the work, and net/http does not say
+// which it was. But after a GOAWAY a connection is never given out again, and is
+// closed as soon as its other streams have ended.
+func (c *Conns) wentAway(ctx context.Context, from, to net.Conn) bool {
+	const settle, longest, poll = 100 * time.Millisecond, 2 * time.Second, time.Millisecond
+	if connKey(from) == connKey(to) {
+		return false
+	}
+	for began := time.Now(); ctx.Err() == nil; time.Sleep(poll) {
+		switch old, waited := c.use(from), time.Since(began); {
+		case old.retired.Load(): // so its closing shows nothing
+			return false
+		case from.SetWriteDeadline(time.Time{}) != nil: // it is closed
+			return true
+		case waited >= settle && old.replacedBy(c.use(to)): // and a long stream keeps it open
+			return true
+		case waited >= longest:
+			return false
+		}
+	}
+	return false
 }

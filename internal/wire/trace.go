@@ -8,7 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"reflect"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +24,7 @@ var ErrStopped = errors.New("net/http was kept from sending the request again")
 
 var (
 	errLooping = fault.WithCause(ErrStopped, errors.New("it was sent 3 times within one attempt, and got no answer"))
-	errRefused = fault.WithCause(ErrStopped, errors.New("the server reset its stream with REFUSED_STREAM"))
+	errRefused = fault.WithCause(ErrStopped, errors.New("the server reset its stream, as with REFUSED_STREAM"))
 )
 
 // An Attempt is what a Trace watches.
@@ -39,7 +39,9 @@ type Attempt interface {
 // proves nothing, since net/http may have used another connection first.
 type Trace struct {
 	hooks   httptrace.ClientTrace
+	req     *http.Request
 	attempt Attempt
+	log     *Conns
 	once    bool // the request must not be applied twice
 
 	mu sync.Mutex
@@ -48,22 +50,31 @@ type Trace struct {
 
 // sends is what the hooks have shown.
 type sends struct {
-	conn       net.Conn  // the latest
+	host, next string    // of the latest send, and of the one that is being readied
+	conn       net.Conn  // of the latest
 	wroteAt    time.Time // when the latest headers were written
 	readBefore int64     // BodyRead at the first GetConn: a signer may have read it all
 	conns      int32
 	unanswered int32 // sends since the last response
 	sought     bool  // GetConn fired, so the transport does trace
 	wrote      bool
+	streams    bool // it wrote HTTP/2's or HTTP/3's headers
 	writing    bool // between a send's first header and its last
 	again      bool // it got a connection after it had written on one
 	resent     bool // and what it had written had no answer
 }
 
+// resendsHTTP2 reports whether a new connection is for a request that went over
+// HTTP/2 and had no answer. HTTP/1.1 and HTTP/3 resend only what is safe.
+func (s *sends) resendsHTTP2() bool {
+	sameHost := s.next == s.host || s.host == "" // HTTP/2 can skip a GetConn
+	return s.unanswered > 0 && s.streams && sameHost && s.conn != nil && s.conn.LocalAddr().Network() != "udp"
+}
+
 // Start returns the hooks for req's context to yield under [Key]. They call
 // those that it has already. once says that req must not be applied twice.
-func (t *Trace) Start(req *http.Request, a Attempt, once bool) *httptrace.ClientTrace {
-	t.attempt, t.once = a, once
+func (t *Trace) Start(req *http.Request, a Attempt, log *Conns, once bool) *httptrace.ClientTrace {
+	t.req, t.attempt, t.log, t.once = req, a, log, once
 	t.hooks.GetConn, t.hooks.GotConn, t.hooks.WroteHeaderField = t.getConn, t.gotConn, t.wroteField
 	// One function for both saves every write an allocation.
 	t.hooks.WroteHeaders = t.wroteHeadersOrGotByte
@@ -77,9 +88,10 @@ func (t *Trace) Start(req *http.Request, a Attempt, once bool) *httptrace.Client
 	return &t.hooks
 }
 
-func (t *Trace) getConn(string) {
+func (t *Trace) getConn(host string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.next = host
 	if !t.sought {
 		t.sought, t.readBefore = true, t.attempt.BodyRead()
 	}
@@ -88,39 +100,29 @@ func (t *Trace) getConn(string) {
 	}
 }
 
-// gotConn is the last moment to stop a resend. HTTP/2 makes one after a GOAWAY
-// that left the request out, which is safe and always takes another connection.
-// It also makes one after REFUSED_STREAM, which haproxy sends after the work.
+// gotConn is the last moment to stop a resend.
 func (t *Trace) gotConn(info httptrace.GotConnInfo) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch {
-	case t.unanswered >= MaxSends:
+	t.log.given(info, t.req.Close)
+	switch s := t.seen(); {
+	case s.unanswered >= MaxSends:
 		t.attempt.Abort(errLooping)
-	case t.unanswered > 0 && t.once && sameConn(t.conn, info.Conn):
+	case t.once && s.resendsHTTP2() && info.Conn != nil && !t.log.wentAway(t.req.Context(), s.conn, info.Conn):
 		t.attempt.Abort(errRefused)
 	}
-	t.conn, t.conns = info.Conn, t.conns+1
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.host, t.conn, t.conns = t.next, info.Conn, t.conns+1
 	t.writing, t.again, t.resent = false, t.wrote, t.resent || t.unanswered > 0
-}
-
-func sameConn(a, b net.Conn) bool {
-	switch {
-	case a == nil || b == nil:
-		return false
-	case reflect.ValueOf(a).Comparable():
-		return a == b
-	}
-	return a.LocalAddr().String() == b.LocalAddr().String() // a dialer's wrapper, on which == would panic
 }
 
 // A send counts from its first header. Getting a connection is not yet one:
 // HTTP/2 moves on, with nothing written, from one that another call is retiring.
-func (t *Trace) wroteField(string, []string) {
+func (t *Trace) wroteField(name string, _ []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.writing {
 		t.unanswered++
+		t.streams = strings.HasPrefix(name, ":")
 	}
 	t.wrote, t.writing = true, true
 }
