@@ -32,13 +32,13 @@ type gate struct {
 	permits    int // requests whose answer has not been read to its end
 	maxPermits int
 
-	rate    rate
-	pause   pause
-	ramp    ramp
-	window  window
-	quota   quota
-	pace    pace
-	booking *booking // nil without a Store
+	rate        rate
+	pause       pause
+	ramp        ramp
+	window      window
+	quota       quota
+	pace        pace
+	reservation *reservation // nil without a Store
 
 	// How late the head's timer last fired, and when. The requests that follow at
 	// once make up for it, or no high rate would be reached in real time.
@@ -77,8 +77,8 @@ func (g *gate) welcome(now time.Time, failures int) time.Time {
 // earliest returns a time before which nothing can go, whatever answers come.
 func (g *gate) earliest() time.Time {
 	at := later(g.pausedUntil(), g.rate.next())
-	if g.booking != nil {
-		at = later(at, g.booking.turn)
+	if g.reservation != nil {
+		at = later(at, g.reservation.at)
 	}
 	return at
 }
@@ -105,14 +105,14 @@ func (g *gate) send(now time.Time, failures int) serial {
 	return g.sent
 }
 
-// hear learns from the answer to request n.
-func (g *gate) hear(now time.Time, n serial, a Answer, quotas []hint.Quota) {
+// record takes in the answer to request n.
+func (g *gate) record(now time.Time, n serial, a Answer, quotas []hint.Quota) {
 	if a.Status == 0 {
 		return
 	}
 	tooMany := a.Status == http.StatusTooManyRequests
 	refused := tooMany || a.Status == http.StatusForbidden && a.After > 0
-	wait, spent := g.quota.hear(now, quotas, g.sent)
+	wait, spent := g.quota.record(now, quotas, g.sent)
 	if refused || a.Status == http.StatusServiceUnavailable {
 		wait = max(wait, a.After)
 	}

@@ -10,46 +10,46 @@ import (
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// A bench drives one gate's rules by hand, on a clock of its own.
-type bench struct {
+// A harness drives one gate's rules directly, on a time of its own.
+type harness struct {
 	*gate
 	now time.Time
 }
 
-func newBench(r Rules) *bench { return &bench{newGate(r), epoch} }
+func newHarness(r Rules) *harness { return &harness{newGate(r), epoch} }
 
-func (b *bench) pass(d time.Duration) { b.now = b.now.Add(d) }
+func (h *harness) pass(d time.Duration) { h.now = h.now.Add(d) }
 
 // held returns how long a new call would have to wait.
-func (b *bench) held() time.Duration {
-	return later(later(b.welcome(b.now, 0), b.earliest()), b.now).Sub(b.now)
+func (h *harness) held() time.Duration {
+	return later(later(h.welcome(h.now, 0), h.earliest()), h.now).Sub(h.now)
 }
 
-// next waits for a new call's turn, and sends its request.
-func (b *bench) next() serial {
-	for b.held() > 0 {
-		b.pass(b.held())
+// next waits until a new call may go, and sends its request.
+func (h *harness) next() serial {
+	for h.held() > 0 {
+		h.pass(h.held())
 	}
-	return b.send(b.now, 0)
+	return h.send(h.now, 0)
 }
 
 // burst sends as many requests as may go at once, up to most.
-func (b *bench) burst(most int) (sent []serial) {
-	for len(sent) < most && b.held() == 0 {
-		sent = append(sent, b.send(b.now, 0))
+func (h *harness) burst(most int) (sent []serial) {
+	for len(sent) < most && h.held() == 0 {
+		sent = append(sent, h.send(h.now, 0))
 	}
 	return sent
 }
 
-func (b *bench) answer(n serial, a Answer, quotas ...hint.Quota) {
-	permit := Permit{gate: b.gate}
+func (h *harness) answer(n serial, a Answer, quotas ...hint.Quota) {
+	permit := Permit{gate: h.gate}
 	permit.settle(len(quotas) > 0)
-	b.hear(b.now, n, a, quotas)
+	h.record(h.now, n, a, quotas)
 }
 
-func (b *bench) answerAll(sent []serial, a Answer, quotas ...hint.Quota) {
+func (h *harness) answerAll(sent []serial, a Answer, quotas ...hint.Quota) {
 	for _, n := range sent {
-		b.answer(n, a, quotas...)
+		h.answer(n, a, quotas...)
 	}
 }
 

@@ -90,7 +90,7 @@ func TestTryAcquireDoesNotJumpTheQueue(t *testing.T) {
 	})
 }
 
-func TestTryAcquireCannotBookASharedRate(t *testing.T) {
+func TestTryAcquireCannotReserveASharedRate(t *testing.T) {
 	store := struct{ Store }{} // panics if it is called
 	equal(t, "with a Rate", new(Table).TryAcquire(t.Context(), Rules{Rate: 1, Store: store}, Claim{}) != nil, false)
 	equal(t, "without", new(Table).TryAcquire(t.Context(), Rules{Store: store}, Claim{}) != nil, true)

@@ -55,11 +55,11 @@ const (
 	forgetAfter = time.Minute
 )
 
-// A pace is the rate that is learned from 429s.
+// A pace is the rate that is estimated from 429s.
 //
 // The first is a trial: it comes from a burst, which shows the size of the
 // server's bucket and not how fast that fills, so it grows quickly. Once it is
-// refused in turn, the bucket has been empty twice, and what was accepted in
+// refused too, the bucket has been empty twice, and what was accepted in
 // between is the limit. The pace settles there, creeps up, slowly at first, and
 // is cut back by every 429.
 type pace struct {
@@ -67,13 +67,13 @@ type pace struct {
 	needed  time.Time // when the rate last held one up
 	strikes float64
 	hint    time.Duration // of the last 429
-	current stretch
+	current sample
 
 	perSecond float64 // zero: there is none
 	settled   bool
 	creep     float64
 	futile    int
-	cut       cut
+	estimate  estimate
 	stale     serial // refusals up to this one are the old rate's doing
 }
 
@@ -98,7 +98,7 @@ func (p *pace) send(now time.Time, f flow, failures int) {
 	}
 	if p.perSecond == 0 {
 		if p.current.since.IsZero() || f.pending == 0 && now.Sub(f.lastSent) > time.Second {
-			p.current = stretch{since: now, after: f.sent} // time spent idle says nothing of the server
+			p.current = sample{since: now, after: f.sent} // time spent idle says nothing of the server
 		}
 		return
 	}
@@ -127,7 +127,7 @@ func (p *pace) accepted(n serial, f flow) {
 	p.perSecond *= 1 + growth/max(rate, pending, 1)
 	if p.settled {
 		p.creep += 1 / max(creepAnswers, creepSeconds*rate, creepRounds*pending)
-		p.perSecond = min(p.perSecond, p.cut.rate()*math.Exp(math.Pow(p.creep, 4)))
+		p.perSecond = min(p.perSecond, p.estimate.rate()*math.Exp(math.Pow(p.creep, 4)))
 	}
 }
 
@@ -143,15 +143,15 @@ func (p *pace) refused(now time.Time, n serial, f flow, hint time.Duration) {
 }
 
 // count reports whether request n went since the last cut. If not, its answer
-// corrects that cut.
+// corrects that cut's estimate.
 func (p *pace) count(n serial, accepted bool) bool {
-	if n > p.cut.last {
+	if n > p.estimate.last {
 		p.current.count(n, accepted)
 		return true
 	}
-	before := p.cut.rate()
-	p.cut.count(n, accepted)
-	p.perSecond *= p.cut.rate() / before
+	before := p.estimate.rate()
+	p.estimate.count(n, accepted)
+	p.perSecond *= p.estimate.rate() / before
 	return false
 }
 
@@ -171,16 +171,16 @@ func (p *pace) cutBack(now time.Time, f flow) {
 	p.settled = binds && p.futile < futileCuts && (p.settled || !outage)
 	switch {
 	case !p.settled:
-		p.cut = p.current.try(now, f.sent)
+		p.estimate = p.current.try(now, f.sent)
 	case outage:
-		p.cut = p.current.settle(now, f.sent, p.perSecond, shallowest*p.perSecond)
+		p.estimate = p.current.settle(now, f.sent, p.perSecond, shallowest*p.perSecond)
 	default:
-		floor := max(keptGain*(p.perSecond-p.cut.rate()), deepest*p.perSecond)
-		p.cut = p.current.settle(now, f.sent, p.perSecond, floor)
+		floor := max(keptGain*(p.perSecond-p.estimate.rate()), deepest*p.perSecond)
+		p.estimate = p.current.settle(now, f.sent, p.perSecond, floor)
 	}
 	if p.settled && p.hint == 0 { // with no pause, the bucket stays empty for another round trip
 		p.stale = f.sent + serial(f.pending) + 1
 	}
-	p.perSecond, p.strikes, p.creep = p.cut.rate(), 0, 0
-	p.current, p.needed = stretch{since: now, after: f.sent}, later(p.needed, now)
+	p.perSecond, p.strikes, p.creep = p.estimate.rate(), 0, 0
+	p.current, p.needed = sample{since: now, after: f.sent}, later(p.needed, now)
 }

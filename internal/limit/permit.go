@@ -45,8 +45,8 @@ func (p *Permit) Report(a Answer) {
 
 	g.mu.Lock()
 	p.settle(len(quotas) > 0)
-	g.hear(now, p.number, a, quotas)
-	news := g.booking.news(now, g.pause.until)
+	g.record(now, p.number, a, quotas)
+	news := g.reservation.news(now, g.pause.until)
 	g.queue.wakeHead()
 	g.mu.Unlock()
 

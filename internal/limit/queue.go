@@ -25,9 +25,9 @@ func (w *waiter) wake() {
 // A queue keeps its waiters in two orders, so that neither an admission nor a
 // pause has to look at all of them.
 type queue struct {
-	oldest   waiters[byAge]
-	soonest  waiters[byDeadline]
-	arrivals uint64
+	oldest         waiters[byAge]
+	soonest        waiters[byDeadline]
+	arotherClients uint64
 }
 
 func (q *queue) head() *waiter {
@@ -38,8 +38,8 @@ func (q *queue) head() *waiter {
 }
 
 func (q *queue) join(since, deadline time.Time, failures int) *waiter {
-	q.arrivals++
-	w := &waiter{since: since, deadline: deadline, failures: failures, arrival: q.arrivals, woken: make(chan struct{}, 1)}
+	q.arotherClients++
+	w := &waiter{since: since, deadline: deadline, failures: failures, arrival: q.arotherClients, woken: make(chan struct{}, 1)}
 	heap.Push(&q.oldest, w)
 	heap.Push(&q.soonest, w)
 	return w

@@ -8,7 +8,7 @@ const (
 	afterPause = time.Second
 	atEdge     = 30 * time.Second
 
-	// A ramp ends after this many steps. By then its clock alone lets thousands go.
+	// A ramp ends after this many steps. By then time alone lets thousands go.
 	rampSteps = 10
 )
 

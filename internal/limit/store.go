@@ -17,9 +17,9 @@ const (
 
 // A Store shares a Rate and pauses among processes.
 type Store interface {
-	// Take books key's next turn, and returns the time until it. During a pause it
-	// books nothing, and returns what is left of the pause.
-	Take(ctx context.Context, key string, every time.Duration, burst int) (wait time.Duration, booked bool, err error)
+	// Take reserves key's next permit, and returns the time until it. During a pause
+	// it reserves nothing, and returns what is left of the pause.
+	Take(ctx context.Context, key string, every time.Duration, burst int) (wait time.Duration, reserved bool, err error)
 	// Pause holds key's requests for d, unless they are already held for longer.
 	Pause(ctx context.Context, key string, d time.Duration) error
 }
@@ -72,9 +72,9 @@ func (h *storeHealth) tell(log Log) {
 
 // A reply is what a Store's method returned.
 type reply struct {
-	wait   time.Duration
-	booked bool
-	err    error
+	wait     time.Duration
+	reserved bool
+	err      error
 }
 
 // ask calls the Store on a goroutine, since it may ignore its context, and

@@ -96,7 +96,7 @@ func (t *Table) lock(r Rules, key string) (*gate, time.Time) {
 	g := newGate(r)
 	g.mu, g.hash, g.entry = &s.mu, hash, s.recent.PushFront(g)
 	if r.Store != nil {
-		g.booking = newBooking(r, key, &t.store)
+		g.reservation = newReservation(r, key, &t.store)
 	}
 	s.gates[hash] = g
 	return g, now

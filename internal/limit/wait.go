@@ -25,7 +25,7 @@ func (g *gate) wait(ctx context.Context, c Claim, w *waiter) (n serial, err erro
 	var alarm alarm
 	defer alarm.stop()
 	for {
-		g.booking.tell(c.Log)
+		g.reservation.tell(c.Log)
 		if canceled(ctx, c.Cancel) {
 			return 0, context.Canceled
 		}
@@ -56,10 +56,10 @@ func (g *gate) look(ctx context.Context, w *waiter, lag time.Duration) (n serial
 		if lag > 0 {
 			g.lag, g.lagged = min(lag, maxLag), now
 		}
-		switch at, known := g.turn(ctx, now, w.failures); {
+		switch at, known := g.readyAt(ctx, now, w.failures); {
 		case known && !at.After(now):
 			n = g.send(now, w.failures)
-			g.booking.use()
+			g.reservation.use()
 			g.queue.leave(w)
 			return n, time.Time{}, nil
 		case known && at.Before(again):
@@ -73,12 +73,12 @@ func (g *gate) look(ctx context.Context, w *waiter, lag time.Duration) (n serial
 	return 0, again, nil
 }
 
-// turn returns when the head may go. That is not known while the Store is asked.
-func (g *gate) turn(ctx context.Context, now time.Time, failures int) (at time.Time, known bool) {
+// readyAt returns when the head may go. That is unknown while the Store is asked.
+func (g *gate) readyAt(ctx context.Context, now time.Time, failures int) (at time.Time, known bool) {
 	if at := g.welcome(now, failures); at.After(now) {
 		return at, true
 	}
-	if g.booking != nil && !g.book(ctx, now) {
+	if g.reservation != nil && !g.reserve(ctx, now) {
 		return time.Time{}, false
 	}
 	return g.earliest(), true
