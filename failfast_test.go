@@ -141,7 +141,7 @@ func TestInteractivePolicy(t *testing.T) {
 		wantText(t, rebound.InteractivePolicy(limit).Validate(), "invalid Policy.AttemptTimeout")
 	}
 	bubble(t, "fits all its attempts", func(t *testing.T) {
-		wantError(t, fetch(newRig(slowly(20*ms, fail(errRefused)), interactive), get(t, mockURL)).err, rebound.ReasonAttempts, 5)
+		wantError(t, fetch(newRig(slowly(20*ms, fail(errRefused)), rebound.InteractivePolicy(300*ms)), get(t, mockURL)).err, rebound.ReasonAttempts, 5)
 	})
 	bubble(t, "is what the default policy advises", func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 300*ms)

@@ -39,6 +39,11 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+const (
+	ms  = time.Millisecond
+	sec = time.Second
+)
+
 // mockURL is only ever given to a Base that opens no socket.
 const mockURL = "http://api.test/"
 

@@ -15,7 +15,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 
 	"github.com/rebound/rebound/bench/internal/chart"
-	"github.com/rebound/rebound/internal/replicas"
+	"github.com/rebound/rebound/bench/internal/replicas"
 )
 
 var svgDir = flag.String("svg", "", "print the tables, and draw the picture into this `folder`")

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rebound/rebound/internal/replicas"
+	"github.com/rebound/rebound/bench/internal/replicas"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rebound/rebound/internal/replicas"
+	"github.com/rebound/rebound/bench/internal/replicas"
 )
 
 // A comparison means nothing unless each contender does what it is there for.

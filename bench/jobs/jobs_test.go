@@ -13,7 +13,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/rebound/rebound/internal/jobs"
+	"github.com/rebound/rebound/bench/internal/jobs"
 )
 
 var svgDir = flag.String("svg", "", "print the tables, and draw the picture into this `folder`")

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/rebound/rebound"
-	"github.com/rebound/rebound/internal/jobs"
+	"github.com/rebound/rebound/bench/internal/jobs"
 )
 
 const attempts = 5

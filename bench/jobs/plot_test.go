@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 
 	"github.com/rebound/rebound/bench/internal/chart"
-	"github.com/rebound/rebound/internal/jobs"
+	"github.com/rebound/rebound/bench/internal/jobs"
 )
 
 // A column of the picture is one job: items done above, refusals below.

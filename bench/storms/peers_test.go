@@ -18,7 +18,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/rebound/rebound"
-	"github.com/rebound/rebound/internal/storm"
+	"github.com/rebound/rebound/bench/internal/storm"
 )
 
 const attempts = 5

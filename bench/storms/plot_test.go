@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 
 	"github.com/rebound/rebound/bench/internal/chart"
-	"github.com/rebound/rebound/internal/storm"
+	"github.com/rebound/rebound/bench/internal/storm"
 )
 
 // A column shows one scenario: load above, success below.

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rebound/rebound/internal/storm"
+	"github.com/rebound/rebound/bench/internal/storm"
 )
 
 var svgDir = flag.String("svg", "", "print the tables, and draw the pictures into this `folder`")

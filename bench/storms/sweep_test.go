@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/rebound/rebound"
-	"github.com/rebound/rebound/internal/storm"
+	"github.com/rebound/rebound/bench/internal/storm"
 )
 
 // TestSweep is the larger form of the library's own sweep.

@@ -1,5 +1,4 @@
-// Package jobs simulates batch jobs against rate-limited servers. The library's
-// tests and the comparison in bench share it; the library does not import it.
+// Package jobs simulates batch jobs against rate-limited servers.
 package jobs
 
 import (

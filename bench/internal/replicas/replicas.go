@@ -1,6 +1,5 @@
 // Package replicas simulates a stream of calls that someone is waiting for, to a
-// service with one or more hosts. The library's tests and the comparison in
-// bench share it; the library itself does not import it.
+// service with one or more hosts.
 package replicas
 
 import (

@@ -1,5 +1,4 @@
-// Package storm simulates many calls to a failing server. The library's tests
-// and the comparison in bench share it; the library itself does not import it.
+// Package storm simulates many calls to a failing server.
 package storm
 
 import (

@@ -1,4 +1,4 @@
-package rebound_test
+package targets
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
-	"github.com/rebound/rebound/internal/storm"
+	"github.com/rebound/rebound/bench/internal/storm"
 )
 
 func clientFor(s storm.Scenario, throttled bool) storm.Client {

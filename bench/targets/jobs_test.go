@@ -1,4 +1,4 @@
-package rebound_test
+package targets
 
 import (
 	"net/http"
@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
-	"github.com/rebound/rebound/internal/jobs"
+	"github.com/rebound/rebound/bench/internal/jobs"
 )
 
 func limitedClient(j jobs.Job, base http.RoundTripper) http.RoundTripper {

@@ -1,13 +1,14 @@
-package rebound_test
+package targets
 
 import (
 	"fmt"
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rebound/rebound"
-	"github.com/rebound/rebound/internal/replicas"
+	"github.com/rebound/rebound/bench/internal/replicas"
 )
 
 const (
@@ -26,11 +27,13 @@ func meet(t *testing.T, name string, s replicas.Scenario, p rebound.Policy, chec
 		p.Endpoints = s.URLs()
 	}
 	for seed, rate := range []float64{60, 130} {
-		bubble(t, fmt.Sprintf("%s, %v a second", name, rate), func(t *testing.T) {
-			s.Rate = rate
-			check(t, s.Run(func(base http.RoundTripper) http.RoundTripper {
-				return &rebound.Transport{Base: base, Policy: p}
-			}, uint64(seed)))
+		t.Run(fmt.Sprintf("%s, %v a second", name, rate), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s.Rate = rate
+				check(t, s.Run(func(base http.RoundTripper) http.RoundTripper {
+					return &rebound.Transport{Base: base, Policy: p}
+				}, uint64(seed)))
+			})
 		})
 	}
 }
