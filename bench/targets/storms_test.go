@@ -44,7 +44,7 @@ func TestStorms(t *testing.T) {
 		{Name: "flaky", Calls: 2000, Over: 10 * s, Server: storm.Flaky(0.5), MinSuccess: 94, MaxLoad: 2.1},
 		{Name: "rate limit", Calls: 1200, Server: storm.RateLimit(20), MinSuccess: 93, MaxLoad: 2.6},
 		{Name: "overload", Calls: 3000, Over: 60 * s, Server: storm.Overload(65), MinSuccess: 85, MaxLoad: 2},
-		{Name: "in a row", Calls: 100, InARow: true, Delay: time.Millisecond, Server: storm.FailsEach(4), MinSuccess: 100},
+		{Name: "in a row", Calls: 100, Workers: 1, Delay: time.Millisecond, Server: storm.FailsEach(4), MinSuccess: 100},
 		{Name: "bad path", Calls: 3000, Over: 15 * s, BadPath: 0.3, Server: storm.Flaky(0.02), MinSuccess: 99.5, MaxLoad: 1.4},
 		{Name: "short delays", Calls: 100, Delay: s / 10, Server: storm.Down(0, s/2), MinSuccess: 100},
 	} {

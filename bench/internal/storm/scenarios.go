@@ -20,7 +20,7 @@ func Targets() []Scenario {
 		{Name: "Rate limit", Calls: 1000, Server: RateLimit(50), MinSuccess: 99, MaxLoad: 3},
 		{Name: "Overload", Calls: 24000, Over: 2 * minute, Server: Overload(250), MinSuccess: 97, MaxLoad: 1.65},
 		{Name: "Lone call", Calls: 1, Server: Down(0, 10*time.Second), MinSuccess: 100},
-		{Name: "In a row", Calls: 20, InARow: true, Server: FailsEach(3), MinSuccess: 100},
+		{Name: "In a row", Calls: 20, Workers: 1, Server: FailsEach(3), MinSuccess: 100},
 		{Name: "Bad path 10%", Calls: 12000, Over: minute, BadPath: 0.1, Server: Flaky(0.02), MinSuccess: 99, MaxLoad: 1.25},
 		{Name: "Overload, 300 units", Calls: 24000, Over: 2 * minute, Server: Overload(300), MinSuccess: 97, MaxLoad: 1.35},
 		{Name: "Outage, 100 clients", Calls: 24000, Over: 2 * minute, Clients: 100, Server: outage, MaxLoad: 1.35},

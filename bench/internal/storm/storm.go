@@ -18,8 +18,7 @@ type Scenario struct {
 	Calls   int
 	Over    time.Duration // the calls start evenly over this time; zero is all at once
 	Random  bool          // they start at random times instead
-	InARow  bool          // each starts when the one before has ended
-	Workers int           // or so many work through them, each in a row
+	Workers int           // or so many work through them, each one call at a time
 	Clients int           // separate clients that share the calls; zero means one
 	BadPath float64       // the share of calls that go to a path that always fails
 	BadCode int           // the status of that path; zero means 503
@@ -60,9 +59,6 @@ func (s Scenario) Run(client Client, seed uint64) Result {
 	calls := s.calls(rng)
 
 	workers := make(chan struct{}, cmp.Or(s.Workers, s.Calls))
-	if s.InARow {
-		workers = make(chan struct{}, 1)
-	}
 	var wg sync.WaitGroup
 	for i := range calls {
 		time.Sleep(calls[i].Start - time.Since(srv.start))
