@@ -111,7 +111,7 @@ func Example_idempotentPOST() {
 	// 200 OK
 }
 
-// Some APIs report a passing failure in the body of a 200.
+// Some APIs report a transient failure in the body of a 200.
 func ExamplePolicy_classify() {
 	mock := httpmock.NewMockTransport()
 	mock.RegisterResponder(http.MethodGet, "https://api.test/report",

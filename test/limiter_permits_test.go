@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 	"github.com/rebound/rebound"
 )
 
-func TestPlaceIsHeldUntilTheBodyIsDone(t *testing.T) {
+func TestPermitIsHeldUntilTheBodyIsDone(t *testing.T) {
 	for name, finish := range map[string]func(io.ReadCloser, context.CancelFunc){
 		"read":      func(body io.ReadCloser, _ context.CancelFunc) { _, _ = io.Copy(io.Discard, body) },
 		"closed":    func(body io.ReadCloser, _ context.CancelFunc) { body.Close() },
@@ -40,7 +40,7 @@ func TestPlaceIsHeldUntilTheBodyIsDone(t *testing.T) {
 	}
 }
 
-func TestCallThatWaitsToRetryHoldsNoPlace(t *testing.T) {
+func TestCallThatWaitsToRetryHoldsNoPermit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := limited(play(answerWith(502, io.LimitReader(endless, 8<<20)), answer(200)), &rebound.Limiter{MaxInFlight: 1})
 		results := together(t, r, 2)()
@@ -62,28 +62,28 @@ func (g *gauge) add(n int) {
 	g.most = max(g.most, g.now)
 }
 
-func TestPlacesSurviveCallersThatMisbehave(t *testing.T) {
-	const places, callers, calls = 4, 30, 40
+func TestPermitsSurviveCallersThatMisbehave(t *testing.T) {
+	const permits, callers, calls = 4, 30, 40
 	moment := func() time.Duration { return rand.N(50 * time.Millisecond) }
 	synctest.Test(t, func(t *testing.T) {
 		var inFlight gauge
-		var calm atomic.Bool
+		var healthy atomic.Bool
 		steps := []step{answer(200), answer(200), answer(200), answer(502), answer(429), answer(503, "Retry-After", "0.1"), fail(errReset)}
 		base := step(func(req *http.Request) (*http.Response, error) {
 			inFlight.add(1)
 			defer inFlight.add(-1)
-			if calm.Load() {
+			if healthy.Load() {
 				return slowly(time.Hour, answer(200))(req)
 			}
 			return slowly(moment(), steps[rand.N(len(steps))])(req)
 		})
 		hook := func(rebound.Event) {
-			if !calm.Load() && rand.N(20) == 0 {
+			if !healthy.Load() && rand.N(20) == 0 {
 				panic("hook")
 			}
 		}
 		rt := &rebound.Transport{Base: base, Policy: rebound.Policy{
-			Limiter: &rebound.Limiter{MaxInFlight: places}, BaseDelay: 10 * time.Millisecond, AttemptTimeout: rebound.NoLimit, Budget: rebound.NoLimit,
+			Limiter: &rebound.Limiter{MaxInFlight: permits}, BaseDelay: 10 * time.Millisecond, AttemptTimeout: rebound.NoLimit, Budget: rebound.NoLimit,
 			OnAttempt: hook, OnRetry: hook, OnGiveUp: hook, OnDone: hook,
 			Classify: func(e rebound.Event, _ *rebound.Verdict) { hook(e) },
 		}}
@@ -115,17 +115,17 @@ func TestPlacesSurviveCallersThatMisbehave(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		equal(t, "most in flight", inFlight.most, places)
+		equal(t, "most in flight", inFlight.most, permits)
 
-		calm.Store(true)
+		healthy.Store(true)
 		inFlight.most = 0
-		together(t, rt, places+1)()
-		equal(t, "places left", inFlight.most, places)
+		together(t, rt, permits+1)()
+		equal(t, "permits left", inFlight.most, permits)
 	})
 }
 
-// visit makes one call to each of many hosts.
-func visit(t *testing.T, rt http.RoundTripper, from, to int) {
+// callHosts makes one call to each of many hosts.
+func callHosts(t *testing.T, rt http.RoundTripper, from, to int) {
 	req := request(context.Background(), http.MethodDelete, mockURL, nil)
 	for i := from; i < to; i++ {
 		req.URL = &url.URL{Scheme: "http", Host: strconv.Itoa(i) + ".test"}
@@ -151,9 +151,9 @@ func TestLimiterMemoryIsFlatInKeys(t *testing.T) {
 		empty.Body = http.NoBody
 		return empty, nil
 	})
-	visit(t, rt, 0, 10_000)
+	callHosts(t, rt, 0, 10_000)
 	before := live()
-	visit(t, rt, 10_000, 100_000)
+	callHosts(t, rt, 10_000, 100_000)
 	between(t, "growth in bytes", live()-before, -1<<30, 1<<20)
 	runtime.KeepAlive(rt)
 }
@@ -168,7 +168,7 @@ func TestBusyKeysAreNotForgotten(t *testing.T) {
 		}
 		defer resp.Body.Close()
 
-		visit(t, r, 0, 20_000)
+		callHosts(t, r, 0, 20_000)
 		equal(t, "the paused key's wait", once(t, r, "http://paused.test/").took, time.Minute)
 		wantError(t, fetch(r, within(t, time.Second)).err, rebound.ReasonLimited, 0)
 	})

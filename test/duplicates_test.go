@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"bytes"
@@ -338,7 +338,7 @@ func TestWhichWritesLeaveAnEndpointThatMayHaveAppliedThem(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r, f := overRegions(rebound.Policy{AssumeIdempotent: c.assume}, map[string]step{"eu": play(c.first, answer(200)).RoundTrip})
 			fetch(r, request(t.Context(), c.method, regions[0], nil, "Idempotency-Key", "k")).want(t, 200)
-			equal(t, "order", f.visited(), c.want)
+			equal(t, "order", f.called(), c.want)
 		})
 	}
 }

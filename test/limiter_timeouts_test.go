@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"context"
@@ -19,7 +19,7 @@ func pausedFor(t *testing.T, seconds string, then step) (*rig, *script) {
 	return r, base
 }
 
-func TestTimeHeldIsFreeOfTheDefaultClocks(t *testing.T) {
+func TestTimeHeldIsFreeOfTheDefaultTimeouts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, _ := pausedFor(t, "3600", slowly(time.Second, answer(200)))
 		var done rebound.Event
@@ -43,11 +43,11 @@ func TestHintsAreFreeOfTheDefaultBudgetUnlessAttemptsAreUnlimited(t *testing.T) 
 }
 
 func TestCallThatAPauseRulesOutEndsAtOnce(t *testing.T) {
-	for _, clock := range []string{"Budget", "deadline"} {
-		bubble(t, clock, func(t *testing.T) {
+	for _, limit := range []string{"Budget", "deadline"} {
+		bubble(t, limit, func(t *testing.T) {
 			r, base := pausedFor(t, "60", answer(200))
 			ctx := rebound.WithPolicy(t.Context(), func(p *rebound.Policy) { p.Budget = 59 * time.Second })
-			if clock == "deadline" {
+			if limit == "deadline" {
 				ctx = within(t, 59*time.Second).Context()
 			}
 			body := &counted{Reader: strings.NewReader("item")}
@@ -87,7 +87,7 @@ func TestCallThatIsNotAdmittedInTimeEndsAsLimited(t *testing.T) {
 	})
 }
 
-func TestCancelledWaiterLeavesItsTurnToTheNext(t *testing.T) {
+func TestCancelledWaiterLeavesItsPermitToTheNext(t *testing.T) {
 	for _, how := range []string{"context", "Request.Cancel"} {
 		bubble(t, how, func(t *testing.T) {
 			r := limited(answer(200), &rebound.Limiter{Rate: 0.1})

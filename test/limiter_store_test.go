@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"context"
@@ -131,15 +131,15 @@ func TestLimitersShareAPauseThroughAStore(t *testing.T) {
 	}
 }
 
-func TestCallsInAHurryWasteNoBookings(t *testing.T) {
+func TestCallsInAHurryWasteNoReservations(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &memoryStore{due: time.Now().Add(time.Minute)}
 		r := limited(answer(200), &rebound.Limiter{Rate: 1, Store: store})
 		for range 10 {
 			wantError(t, fetch(r, within(t, time.Second)).err, rebound.ReasonLimited, 0)
 		}
-		between(t, "a patient call's wait", once(t, r, mockURL).want(t, 200).took, 59*time.Second, time.Minute)
-		equal(t, "bookings", store.takes, 1)
+		between(t, "the wait of a call with no deadline", once(t, r, mockURL).want(t, 200).took, 59*time.Second, time.Minute)
+		equal(t, "reservations", store.takes, 1)
 	})
 }
 

@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"cmp"
@@ -53,7 +53,7 @@ type accountKey struct{}
 
 func accountOf(req *http.Request) *account { return req.Context().Value(accountKey{}).(*account) }
 
-func TestBooksBalance(t *testing.T) {
+func TestStateStaysConsistent(t *testing.T) {
 	cut := func(*http.Request) (*http.Response, error) {
 		return response(200, io.MultiReader(strings.NewReader("O"), iotest.ErrReader(errReset))), nil
 	}

@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"cmp"
@@ -155,14 +155,14 @@ func TestEveryFeatureIsSafeOverSockets(t *testing.T) {
 				}
 			}
 			if p.Limiter != nil {
-				wantPlacesFree(t, p.Limiter, urls)
+				wantPermitsFree(t, p.Limiter, urls)
 			}
 		})
 	}
 }
 
-// wantPlacesFree holds every place of each host at once. A pause may come first.
-func wantPlacesFree(t *testing.T, l *rebound.Limiter, urls []string) {
+// wantPermitsFree holds every permit of each host at once. A pause may come first.
+func wantPermitsFree(t *testing.T, l *rebound.Limiter, urls []string) {
 	tr := &rebound.Transport{Base: answer(200), Policy: rebound.Policy{Limiter: l, Budget: 40 * sec}}
 	for _, url := range urls {
 		for range l.MaxInFlight {

@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"context"
@@ -69,7 +69,7 @@ func TestDo(t *testing.T) {
 		wantIs(t, err, context.Canceled)
 		equal(t, "attempts", n+m, 0)
 	})
-	bubble(t, "has no clock that was not set", func(t *testing.T) {
+	bubble(t, "has no timeout that was not set", func(t *testing.T) {
 		_, err := rebound.Do(t.Context(), rebound.Policy{}, func(ctx context.Context) (int, error) {
 			time.Sleep(time.Hour)
 			equal(t, "context", ctx.Err(), nil)

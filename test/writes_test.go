@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"errors"
@@ -14,12 +14,12 @@ import (
 	"github.com/rebound/rebound"
 )
 
-func TestAnySignOfSendingUndoesTheProof(t *testing.T) {
-	type sign func(*httptrace.ClientTrace, io.Reader)
+func TestAnyEvidenceOfSendingUndoesTheProof(t *testing.T) {
+	type evidence func(*httptrace.ClientTrace, io.Reader)
 	read := func(_ *httptrace.ClientTrace, body io.Reader) { _, _ = body.Read(make([]byte, 1)) }
 	nothing := func(*httptrace.ClientTrace, io.Reader) {}
 	for name, c := range map[string]struct {
-		before, after sign // GetConn
+		before, after evidence // GetConn
 		resent        bool
 	}{
 		"a header field":  {nothing, func(tr *httptrace.ClientTrace, _ io.Reader) { tr.WroteHeaderField("Host", nil) }, false},

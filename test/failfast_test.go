@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"context"
@@ -125,14 +125,14 @@ func TestWritesRarelyProbeABlackHole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, f := overRegions(rebound.Policy{AttemptTimeout: 10 * sec}, map[string]step{"eu": traced(true, hang)})
 		crowd(t.Context(), r, 8, "https://eu.test/v1")
-		f.visited()
+		f.called()
 		var wg sync.WaitGroup
 		for range 60 {
 			wg.Go(func() { fetch(r, request(t.Context(), "POST", "https://eu.test/v1", nil)) })
 			time.Sleep(sec)
 		}
 		wg.Wait()
-		between(t, "probes in a minute", strings.Count(f.visited(), "eu"), 1, 3)
+		between(t, "probes in a minute", strings.Count(f.called(), "eu"), 1, 3)
 	})
 }
 

@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"cmp"
@@ -120,15 +120,15 @@ func TestHedge(t *testing.T) {
 		broken := answerWith(200, io.MultiReader(strings.NewReader("first "), iotest.ErrReader(errReset)))
 		r, f := overRegions(rebound.Policy{HedgeAfter: 10 * ms}, map[string]step{"eu": hang, "us": play(broken, says(200, "first second")).RoundTrip})
 		fetch(r, get(t, "https://eu.test/v1")).wantBody(t, "first second")
-		equal(t, "order", f.visited(), "eu us us")
+		equal(t, "order", f.called(), "eu us us")
 	})
-	bubble(t, "waits a second, or half the time left, until it has learned", func(t *testing.T) {
+	bubble(t, "waits a second, or half the time left, until it knows the latency", func(t *testing.T) {
 		for budget, want := range map[time.Duration]time.Duration{0: sec, 300 * ms: 150 * ms} {
 			equal(t, "time", fetch(newRig(play(hang, answer(200)), rebound.Policy{Hedge: true, Budget: budget}), get(t, mockURL)).want(t, 200).took, want)
 		}
 		r := newRig(play(append(slices.Repeat([]step{slowly(20*ms, answer(200))}, 20), hang, answer(200))...), rebound.Policy{Hedge: true})
 		failOn(t, r, 20, "")
-		equal(t, "time once learned", fetch(r, get(t, mockURL)).want(t, 200).took, 23*ms)
+		equal(t, "time once it is known", fetch(r, get(t, mockURL)).want(t, 200).took, 23*ms)
 	})
 	bubble(t, "is not sent if the Limiter would hold it", func(t *testing.T) {
 		for _, l := range []*rebound.Limiter{{MaxInFlight: 1}, {Rate: 0.5}} {
@@ -221,7 +221,7 @@ func TestPanicInARaceReachesTheCaller(t *testing.T) {
 			ctx := context.WithoutCancel(t.Context())
 			equal(t, "panic", recovered(func() { fetch(newRig(play(c.first, c.hedge), p), request(ctx, "GET", mockURL, nil)) }), "boom")
 			for _, got := range crowd(ctx, newRig(slowly(sec, answer(200)), rebound.Policy{Limiter: p.Limiter}), 2, mockURL) {
-				equal(t, "time, with both places free", got.took, sec)
+				equal(t, "time, with both permits free", got.took, sec)
 			}
 		})
 	}

@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"bytes"
@@ -23,7 +23,7 @@ func TestFirstAttemptIsInlineWithEveryFeatureOn(t *testing.T) {
 			return answer(200)(req)
 		}), p)
 		fetch(r, get(t, regions[0])).want(t, 200)
-		equal(t, "Base runs on the caller's goroutine", bytes.Contains(stack, []byte("rebound_test.fetch")), true)
+		equal(t, "Base runs on the caller's goroutine", bytes.Contains(stack, []byte("rebound/test.fetch")), true)
 	})
 }
 

@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"context"
@@ -91,7 +91,7 @@ func TestUploadProgress(t *testing.T) {
 		}), rebound.Policy{MaxAttempts: 1})
 		fetch(r, request(t.Context(), "PUT", mockURL, strings.NewReader(content(300<<10, 1)))).want(t, 200)
 	})
-	bubble(t, "does not stretch a Budget that was set", func(t *testing.T) {
+	bubble(t, "does not extend a Budget that was set", func(t *testing.T) {
 		got := fetch(newRig(answer(200), rebound.Policy{Budget: time.Minute}), request(t.Context(), "PUT", mockURL, drip(300, 7*time.Second)))
 		wantError(t, got.err, rebound.ReasonBudget, 1)
 		equal(t, "time", got.took, time.Minute)

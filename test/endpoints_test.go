@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"cmp"
@@ -37,8 +37,8 @@ func (f *fleet) RoundTrip(req *http.Request) (*http.Response, error) {
 	return answer(200)(req)
 }
 
-// visited returns the start of each host's name, since it was last asked.
-func (f *fleet) visited() string {
+// called returns the start of each host's name, since it was last asked.
+func (f *fleet) called() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var names []string
@@ -150,7 +150,7 @@ func TestFailoverOrder(t *testing.T) {
 	bubble(t, "own first, at once within a round, with backoff between rounds", func(t *testing.T) {
 		r, f := overRegions(rebound.Policy{MaxAttempts: 7}, map[string]step{"eu": answer(503), "us": answer(502), "ap": fail(errRefused)})
 		equal(t, "time", fetch(r, get(t, "https://us.test/api/v1/x")).want(t, 502).took, 3*sec)
-		equal(t, "order", f.visited(), "us eu ap us eu ap us")
+		equal(t, "order", f.called(), "us eu ap us eu ap us")
 		equal(t, "Event.Endpoint", r.retries[0].Endpoint+" "+r.retries[1].Endpoint, regions[1]+" "+regions[0])
 		r.wantGiveUp(t, rebound.ReasonAttempts)
 	})
@@ -170,7 +170,7 @@ func TestFailoverOrder(t *testing.T) {
 		fetch(r, get(t, url))
 		time.Sleep(sec)
 		fetch(r, get(t, url))
-		equal(t, "order", f.visited(), "eu us us eu")
+		equal(t, "order", f.called(), "eu us us eu")
 	})
 	bubble(t, "when all give hints, the shortest is waited for", func(t *testing.T) {
 		r, f := overRegions(rebound.Policy{}, map[string]step{
@@ -178,7 +178,7 @@ func TestFailoverOrder(t *testing.T) {
 			"us": play(answer(429, "Retry-After", "10"), answer(200)).RoundTrip,
 		})
 		equal(t, "time", fetch(r, get(t, url)).want(t, 200).took, 10*sec)
-		equal(t, "order", f.visited(), "eu us ap us")
+		equal(t, "order", f.called(), "eu us ap us")
 	})
 	bubble(t, "a spent quota sends others on, under a Limiter", func(t *testing.T) {
 		r, f := overRegions(rebound.Policy{Limiter: new(rebound.Limiter)}, map[string]step{
@@ -186,7 +186,7 @@ func TestFailoverOrder(t *testing.T) {
 		})
 		fetch(r, get(t, url))
 		equal(t, "time", fetch(r, get(t, url)).took, 0)
-		equal(t, "order", f.visited(), "eu us")
+		equal(t, "order", f.called(), "eu us")
 	})
 	for name, c := range map[string]struct {
 		first step
@@ -201,7 +201,7 @@ func TestFailoverOrder(t *testing.T) {
 		bubble(t, "a plain POST that "+name, func(t *testing.T) {
 			r, f := overRegions(rebound.Policy{Hedge: true}, map[string]step{"eu": c.first})
 			fetch(r, request(t.Context(), "POST", url, strings.NewReader("data")))
-			equal(t, "order", f.visited(), c.want)
+			equal(t, "order", f.called(), c.want)
 		})
 	}
 }
@@ -215,7 +215,7 @@ func TestDownloadResumesWhereItBegan(t *testing.T) {
 			"eu": answer(503), "us": play(broken, answer(503)).RoundTrip, "ap": answerWith(200, strings.NewReader("first second")),
 		})
 		fetch(r, get(t, "https://eu.test/v1/file")).wantBody(t, "first second")
-		equal(t, "order", f.visited(), "eu us us eu ap")
+		equal(t, "order", f.called(), "eu us us eu ap")
 	})
 }
 

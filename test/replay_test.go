@@ -1,4 +1,4 @@
-package rebound_test
+package test
 
 import (
 	"bytes"
@@ -310,7 +310,7 @@ func TestGetBodyThatFails(t *testing.T) {
 		"shorter":        func() (io.ReadCloser, error) { spent.Reset(); return io.NopCloser(spent), nil },
 	} {
 		bubble(t, want, func(t *testing.T) {
-			// Longer than what is read off during the wait, and still being read.
+			// Longer than what is drained during the wait, and still being read.
 			page := content(100<<10, 1)
 			req := request(t.Context(), "PUT", mockURL, strings.NewReader("data"))
 			req.GetBody = getBody
