@@ -221,7 +221,7 @@ func TestAResumeIsAnAttemptOfACallThatHasEnded(t *testing.T) {
 	equal(t, "the resume's parent", r.spans("HTTP GET")[1].Parent().SpanID(), r.spans("rebound GET")[0].SpanContext().SpanID())
 }
 
-func TestTheBooksBalanceUnderLoad(t *testing.T) {
+func TestCountsStayConsistentUnderLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const calls = 300
 		steps := []base{answer(200), after(time.Second, answer(200)), answer(503), after(time.Second, answer(502)), hang, answer(200), fail(io.EOF)}

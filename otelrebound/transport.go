@@ -19,7 +19,7 @@ const scopeName = "github.com/rebound/rebound/otelrebound"
 
 // NewTransport returns a RoundTripper that does what t does, and reports it.
 // Use it in t's place: it takes t's fields as they are now, leaves t unchanged,
-// and learns of hosts by itself. A nil t means the zero Transport.
+// and tracks hosts by itself. A nil t means the zero Transport.
 //
 // The hooks of t's Policy, of PolicyFor and of [rebound.WithPolicy] still run.
 // Each attempt already goes through otelhttp, so t's Base should not.

@@ -174,7 +174,7 @@ func TestNoCallFailsWithRedisAndSharingComesBack(t *testing.T) {
 			disrupt(f)
 			f.awaitSharing(true)
 
-			// Each caller may have been admitted already, and each process may hold a turn.
+			// Each caller may have been admitted already, and each process may hold a reservation.
 			const watched, atOnce = 8 * rate, burst + processes*(callers+1)
 			began := time.Now()
 			f.next(watched)

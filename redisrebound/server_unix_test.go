@@ -18,8 +18,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// patience ends a wait for what should have happened long before.
-const patience = time.Minute
+// testTimeout ends a wait for what should have happened long before.
+const testTimeout = time.Minute
 
 // A server is a redis-server that lasts as long as its test.
 type server struct {
@@ -130,11 +130,11 @@ func freePorts(t *testing.T) (string, string) {
 
 func await(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	for !happened() {
 		if ctx.Err() != nil {
-			t.Fatalf("waited %v for %s", patience, what)
+			t.Fatalf("waited %v for %s", testTimeout, what)
 		}
 		time.Sleep(20 * time.Millisecond)
 	}

@@ -72,12 +72,12 @@ func (s *store) Take(ctx context.Context, key string, every time.Duration, burst
 }
 
 func (s *store) Pause(ctx context.Context, key string, d time.Duration) error {
-	_, _, err := s.run(ctx, key, d, 0, 1) // a turn of no length books nothing
+	_, _, err := s.run(ctx, key, d, 0, 1) // a permit of no length reserves nothing
 	return err
 }
 
-// run holds key for at least pause, and then asks for a turn. If the client
-// sends it twice, the worst that follows is an unused turn.
+// run holds key for at least pause, and then reserves a permit. If the client
+// sends it twice, the worst that follows is an unused reservation.
 func (s *store) run(ctx context.Context, key string, pause, every time.Duration, burst int) (wait time.Duration, booked bool, err error) {
 	keys := []string{s.prefix + layout + key}
 	reply, err := s.script.Run(ctx, s.client, keys, micros(pause), micros(every), burst).Int64Slice()

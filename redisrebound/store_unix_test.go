@@ -23,36 +23,36 @@ import (
 
 // These tests count in hours, so that the time that they take is lost in rounding.
 
-// A turn is what Take returned, to the nearest hour.
-type turn struct {
+// A reservation is what Take returned, to the nearest hour.
+type reservation struct {
 	hours  int
 	booked bool
 }
 
 func hours(d time.Duration) int { return int(math.Round(d.Hours())) }
 
-// expect asks for one turn for each that it wants.
-func expect(t *testing.T, s rebound.Store, key string, every time.Duration, burst int, want ...turn) {
+// expect asks for one reservation for each that it wants.
+func expect(t *testing.T, s rebound.Store, key string, every time.Duration, burst int, want ...reservation) {
 	t.Helper()
-	var got []turn
+	var got []reservation
 	for range want {
 		wait, booked, err := s.Take(t.Context(), key, every, burst)
 		must(t, err)
-		got = append(got, turn{hours(wait), booked})
+		got = append(got, reservation{hours(wait), booked})
 	}
 	if !slices.Equal(got, want) {
-		t.Errorf("key %s: got turns %v, want %v", key, got, want)
+		t.Errorf("key %s: got reservations %v, want %v", key, got, want)
 	}
 }
 
-func TestTurnsAreSpacedAfterTheBurst(t *testing.T) {
+func TestPermitsAreSpacedAfterTheBurst(t *testing.T) {
 	s := redisrebound.New(startServer(t).client)
-	expect(t, s, "one", time.Hour, 1, turn{0, true}, turn{1, true}, turn{2, true})
-	expect(t, s, "zero", time.Hour, 0, turn{0, true}, turn{1, true})
-	expect(t, s, "three", time.Hour, 3, turn{0, true}, turn{0, true}, turn{0, true}, turn{1, true}, turn{2, true})
+	expect(t, s, "one", time.Hour, 1, reservation{0, true}, reservation{1, true}, reservation{2, true})
+	expect(t, s, "zero", time.Hour, 0, reservation{0, true}, reservation{1, true})
+	expect(t, s, "three", time.Hour, 3, reservation{0, true}, reservation{0, true}, reservation{0, true}, reservation{1, true}, reservation{2, true})
 }
 
-func TestNoTurnIsBookedTwice(t *testing.T) {
+func TestNoPermitIsReservedTwice(t *testing.T) {
 	s := redisrebound.New(startServer(t).client)
 	got := make([]int, 100)
 	var wg sync.WaitGroup
@@ -69,7 +69,7 @@ func TestNoTurnIsBookedTwice(t *testing.T) {
 	slices.Sort(got)
 	for i := range got {
 		if got[i] != i {
-			t.Fatalf("got turns at hours %v, want one at each", got)
+			t.Fatalf("got reservations at hours %v, want one at each", got)
 		}
 	}
 }
@@ -77,25 +77,25 @@ func TestNoTurnIsBookedTwice(t *testing.T) {
 func TestWithoutARateNothingIsSpacedOrStored(t *testing.T) {
 	srv := startServer(t)
 	s := redisrebound.New(srv.client)
-	expect(t, s, "k", 0, 1, turn{0, true}, turn{0, true})
+	expect(t, s, "k", 0, 1, reservation{0, true}, reservation{0, true})
 	must(t, s.Pause(t.Context(), "k", 0))
 	must(t, s.Pause(t.Context(), "k", -time.Hour))
 	if keys := srv.keys(); len(keys) > 0 {
 		t.Errorf("got keys %q, want none", keys)
 	}
 
-	expect(t, s, "k", time.Hour, 1, turn{0, true})
-	expect(t, s, "k", 0, 1, turn{0, true}) // whatever the Rate of other processes
+	expect(t, s, "k", time.Hour, 1, reservation{0, true})
+	expect(t, s, "k", 0, 1, reservation{0, true}) // whatever the Rate of other processes
 }
 
 func TestTheLongestPauseHolds(t *testing.T) {
 	s := redisrebound.New(startServer(t).client)
 	for _, step := range []struct{ pause, left int }{{2, 2}, {1, 2}, {3, 3}} {
 		must(t, s.Pause(t.Context(), "k", time.Duration(step.pause)*time.Hour))
-		expect(t, s, "k", time.Hour, 1, turn{step.left, false})
-		expect(t, s, "k", 0, 1, turn{step.left, false})
+		expect(t, s, "k", time.Hour, 1, reservation{step.left, false})
+		expect(t, s, "k", 0, 1, reservation{step.left, false})
 	}
-	expect(t, s, "other", time.Hour, 1, turn{0, true})
+	expect(t, s, "other", time.Hour, 1, reservation{0, true})
 }
 
 // setClock does to a key what moving the server's clock by d would.
@@ -103,22 +103,22 @@ func (s *server) setClock(key string, d time.Duration) {
 	must(s.t, s.client.HIncrByFloat(s.t.Context(), "rebound:v1:"+key, "at", -float64(d.Microseconds())).Err())
 }
 
-func TestAPauseBooksNothingAndKeepsWhatWasBooked(t *testing.T) {
+func TestAPauseReservesNothingAndKeepsWhatWasReserved(t *testing.T) {
 	srv := startServer(t)
 	s := redisrebound.New(srv.client)
-	expect(t, s, "k", 5*time.Hour, 1, turn{0, true})
+	expect(t, s, "k", 5*time.Hour, 1, reservation{0, true})
 	must(t, s.Pause(t.Context(), "k", 2*time.Hour))
-	expect(t, s, "k", 5*time.Hour, 1, turn{2, false}, turn{2, false})
+	expect(t, s, "k", 5*time.Hour, 1, reservation{2, false}, reservation{2, false})
 	srv.setClock("k", 2*time.Hour)
-	expect(t, s, "k", 5*time.Hour, 1, turn{3, true})
+	expect(t, s, "k", 5*time.Hour, 1, reservation{3, true})
 }
 
 func TestIdleTimeEarnsOneBurstAtMost(t *testing.T) {
 	srv := startServer(t)
 	s := redisrebound.New(srv.client)
-	expect(t, s, "k", time.Hour, 2, turn{0, true})
+	expect(t, s, "k", time.Hour, 2, reservation{0, true})
 	srv.setClock("k", 100*time.Hour)
-	expect(t, s, "k", time.Hour, 2, turn{0, true}, turn{0, true}, turn{1, true})
+	expect(t, s, "k", time.Hour, 2, reservation{0, true}, reservation{0, true}, reservation{1, true})
 }
 
 func TestAClockThatIsSetBackAddsNoWait(t *testing.T) {
@@ -126,22 +126,22 @@ func TestAClockThatIsSetBackAddsNoWait(t *testing.T) {
 	s := redisrebound.New(srv.client)
 	must(t, s.Pause(t.Context(), "k", time.Hour))
 	srv.setClock("k", -24*time.Hour)
-	expect(t, s, "k", time.Hour, 1, turn{1, false})
+	expect(t, s, "k", time.Hour, 1, reservation{1, false})
 	srv.setClock("k", time.Hour)
-	expect(t, s, "k", time.Hour, 1, turn{0, true})
+	expect(t, s, "k", time.Hour, 1, reservation{0, true})
 }
 
 func TestKeysHaveAPrefixAndAVersion(t *testing.T) {
 	srv := startServer(t)
-	expect(t, redisrebound.New(srv.client), "k", time.Hour, 1, turn{0, true})
-	expect(t, redisrebound.New(srv.client, redisrebound.WithPrefix("crawl:")), "k", time.Hour, 1, turn{0, true})
+	expect(t, redisrebound.New(srv.client), "k", time.Hour, 1, reservation{0, true})
+	expect(t, redisrebound.New(srv.client, redisrebound.WithPrefix("crawl:")), "k", time.Hour, 1, reservation{0, true})
 	got, want := slices.Sorted(slices.Values(srv.keys())), []string{"crawl:v1:k", "rebound:v1:k"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got keys %q, want %q", got, want)
 	}
 }
 
-func TestAKeyLastsAsLongAsItsTurnsOrItsPause(t *testing.T) {
+func TestAKeyLastsAsLongAsItsReservationsOrItsPause(t *testing.T) {
 	srv := startServer(t)
 	s, ctx := redisrebound.New(srv.client), t.Context()
 	lasts := func(want int) {
@@ -150,24 +150,24 @@ func TestAKeyLastsAsLongAsItsTurnsOrItsPause(t *testing.T) {
 			t.Errorf("the key expires in %v, want %dh", ttl, want)
 		}
 	}
-	expect(t, s, "k", time.Hour, 1, turn{0, true}, turn{1, true})
+	expect(t, s, "k", time.Hour, 1, reservation{0, true}, reservation{1, true})
 	lasts(2)
 	must(t, s.Pause(ctx, "k", time.Hour))
 	lasts(2)
 	must(t, s.Pause(ctx, "k", 3*time.Hour))
 	lasts(3)
 
-	expect(t, s, "brief", time.Nanosecond, 1, turn{0, true})
+	expect(t, s, "brief", time.Nanosecond, 1, reservation{0, true})
 	await(t, "the brief key to expire", func() bool { return len(srv.keys()) == 1 })
 }
 
 func TestHugeValuesDoNotOverflow(t *testing.T) {
 	s := redisrebound.New(startServer(t).client)
 	const longest = 2_500_000
-	expect(t, s, "every", math.MaxInt64, 1, turn{0, true}, turn{longest, true}, turn{longest, true})
-	expect(t, s, "burst", math.MaxInt64, math.MaxInt, turn{0, true}, turn{0, true})
+	expect(t, s, "every", math.MaxInt64, 1, reservation{0, true}, reservation{longest, true}, reservation{longest, true})
+	expect(t, s, "burst", math.MaxInt64, math.MaxInt, reservation{0, true}, reservation{0, true})
 	must(t, s.Pause(t.Context(), "pause", math.MaxInt64))
-	expect(t, s, "pause", 0, 1, turn{longest, false})
+	expect(t, s, "pause", 0, 1, reservation{longest, false})
 }
 
 func TestErrorsNameTheCause(t *testing.T) {
@@ -217,9 +217,9 @@ func TestItWorksWithOnlyFIPSAlgorithms(t *testing.T) {
 	}
 	srv := startServer(t)
 	s := redisrebound.New(srv.client)
-	expect(t, s, "k", time.Hour, 1, turn{0, true})
+	expect(t, s, "k", time.Hour, 1, reservation{0, true})
 	must(t, srv.client.ScriptFlush(t.Context()).Err()) // as after a restart
-	expect(t, s, "k", time.Hour, 1, turn{1, true})
+	expect(t, s, "k", time.Hour, 1, reservation{1, true})
 	if got, want := srv.keys(), []string{"rebound:v1:k"}; !slices.Equal(got, want) {
 		t.Errorf("got keys %q, want %q", got, want)
 	}
@@ -231,9 +231,9 @@ func TestKeysSpreadOverACluster(t *testing.T) {
 	s := redisrebound.New(client)
 	for i := range 30 {
 		key := strconv.Itoa(i)
-		expect(t, s, key, time.Hour, 1, turn{0, true}, turn{1, true})
+		expect(t, s, key, time.Hour, 1, reservation{0, true}, reservation{1, true})
 		must(t, s.Pause(t.Context(), key, 5*time.Hour))
-		expect(t, s, key, time.Hour, 1, turn{5, false})
+		expect(t, s, key, time.Hour, 1, reservation{5, false})
 	}
 	for i, node := range nodes {
 		if len(node.keys()) == 0 {

@@ -1,5 +1,5 @@
--- Lengthens a key's pause, or else books its next turn. Times are in microseconds.
--- It returns the wait, and 1 if that is for a turn or 0 if it is for a pause.
+-- Lengthens a key's pause, or else reserves its next permit. Times are in microseconds.
+-- It returns the wait, and 1 if that is for a permit or 0 if it is for a pause.
 local key = KEYS[1]
 local hold, every, burst = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 
@@ -9,7 +9,7 @@ local longest = 9e15
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
 
--- The hash says how long the booked turns and the pause would last, as of "at".
+-- The hash says how long the reservations and the pause would last, as of "at".
 -- Had it their ends, a clock that is set back would hold the fleet for that long.
 local saved = redis.call('HMGET', key, 'at', 'turns', 'pause')
 local passed = math.max(now - (saved[1] or now), 0)

@@ -60,7 +60,7 @@ func work(socket, url string) error {
 	select {
 	case err := <-ended:
 		return err
-	case <-time.After(5 * patience):
+	case <-time.After(5 * testTimeout):
 		return errors.New("the test never stopped this process")
 	}
 }

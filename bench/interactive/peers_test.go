@@ -24,7 +24,7 @@ const (
 	tripAfter = 8 // failures in a row
 	openFor   = 2 * time.Second
 
-	hedgeAfter = 27 * ms // what rebound learns from a healthy host
+	hedgeAfter = 27 * ms // what rebound estimates from a healthy host
 )
 
 type contender struct {

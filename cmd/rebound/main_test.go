@@ -21,8 +21,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. Only a test that fails ever reaches it.
-const patience = time.Minute
+// testTimeout bounds every wait. Only a test that fails ever reaches it.
+const testTimeout = time.Minute
 
 var binary string
 
@@ -53,10 +53,10 @@ type process struct {
 
 func program(t *testing.T, name string, args ...string) *process {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	p := &process{Cmd: exec.CommandContext(ctx, name, args...), t: t}
-	p.Dir, p.Stdout, p.Stderr, p.WaitDelay = t.TempDir(), &p.stdout, &p.stderr, patience
+	p.Dir, p.Stdout, p.Stderr, p.WaitDelay = t.TempDir(), &p.stdout, &p.stderr, testTimeout
 	p.Env = []string{"PATH=" + os.Getenv("PATH"), "SYSTEMROOT=" + os.Getenv("SYSTEMROOT"), "TMPDIR=" + p.Dir, "TMP=" + p.Dir, "REBOUND=" + binary}
 	detach(p.Cmd)
 	return p

@@ -22,7 +22,7 @@ func (b *syncBuffer) await(t *testing.T, text string) {
 
 func eventually(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	for due := time.Now().Add(patience); !happened(); time.Sleep(5 * time.Millisecond) {
+	for due := time.Now().Add(testTimeout); !happened(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(due) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -39,6 +39,6 @@ func crawlOne(ctx context.Context, client *http.Client, url string, visit func(*
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close() // which frees its place for the host's next request
+	defer resp.Body.Close() // which frees its permit for the host's next request
 	return visit(resp)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // NewBackend returns a client for a service that answers its own callers within
-// a second. Make one at start-up and share it, so that it learns the hosts.
+// a second. Make one at start-up and share it, so that it tracks the hosts.
 func NewBackend(primary, standby string) *http.Client {
 	p := rebound.InteractivePolicy(300 * time.Millisecond)
 	p.Endpoints = []string{primary, standby}

@@ -53,7 +53,7 @@ func TestWebSocket(t *testing.T) {
 	}.check(t)
 }
 
-func TestWebSocketOutlivesTheClocks(t *testing.T) {
+func TestWebSocketOutlivesTheTimeouts(t *testing.T) {
 	t.Parallel()
 	const limit = 3 * time.Second
 	p := rebound.Policy{AttemptTimeout: limit, StallTimeout: limit, Budget: limit}

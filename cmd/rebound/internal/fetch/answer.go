@@ -89,7 +89,7 @@ func (t *transfer) spent(cause string, e rebound.Event) error {
 	case e.Reason == rebound.ReasonUnsafe: // as when a conditional write finds its own work done
 		return exit.Failf(exit.MaybeApplied, "%s; the write may have been applied, so check before sending it again", cause)
 	}
-	return t.clock.gaveUp(cause, e)
+	return t.limits.gaveUp(cause, e)
 }
 
 // warned gives any failure after a plain write its own exit code. It does not

@@ -89,7 +89,7 @@ func (t *transfer) download(ctx context.Context, resp *http.Response, sum hash.H
 	}
 	began := time.Now()
 	err := t.dst.Receive(ctx, body)
-	t.clock.downloading += time.Since(began)
+	t.limits.downloading += time.Since(began)
 
 	var broken output.ReadError
 	switch {

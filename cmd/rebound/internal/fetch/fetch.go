@@ -39,7 +39,7 @@ type fetch struct {
 	out       *console.Console
 	sender    *sender.Sender
 	transport *rebound.Transport
-	clock     clock
+	limits    timeLimits
 	sources   []hop
 	store     spool.Spool // the request's body
 
@@ -54,7 +54,7 @@ type fetch struct {
 }
 
 func newFetch(o *options, out *console.Console) *fetch {
-	return &fetch{options: o, out: out, clock: clock{retries: &o.retries}}
+	return &fetch{options: o, out: out, limits: timeLimits{retries: &o.retries}}
 }
 
 // Run sends the request that args describe.
@@ -159,19 +159,19 @@ func (f *fetch) close() {
 
 // trySources goes on to the next mirror for as long as that can help.
 func (f *fetch) trySources(ctx context.Context) error {
-	var passing bool // some source may work later
+	var transient bool // some source may work later
 	for i := 0; ; i++ {
 		final := i == len(f.sources)-1
 		err := f.trySource(ctx, f.sources[i], final)
 		switch {
 		case err == nil || errors.As(err, new(localError)):
 			return err
-		case final && passing:
+		case final && transient:
 			return exit.Failf(exit.Temporary, "%v", err)
-		case final || !f.canStartOver(ctx) || f.clock.spent():
+		case final || !f.canStartOver(ctx) || f.limits.spent():
 			return err
 		}
-		passing = passing || exit.Code(err) == exit.Temporary
+		transient = transient || exit.Code(err) == exit.Temporary
 		f.out.Note(fmt.Sprintf("%v; trying the mirror at %s", err, f.sources[i+1].target.Host))
 	}
 }
@@ -186,12 +186,12 @@ func (f *fetch) trySource(ctx context.Context, first hop, final bool) error {
 		}
 		spent += t.attempts
 		wait, more := f.policy.Delay(spent)
-		e := rebound.Event{Attempt: spent, Elapsed: time.Since(f.clock.start), Reason: rebound.ReasonAttempts}
+		e := rebound.Event{Attempt: spent, Elapsed: time.Since(f.limits.start), Reason: rebound.ReasonAttempts}
 		if wait = max(wait, minRestartWait); more {
-			e.Reason = f.clock.forbids(ctx, wait, f.policy.MaxAttempts != rebound.UnlimitedAttempts)
+			e.Reason = f.limits.forbids(ctx, wait, f.policy.MaxAttempts != rebound.UnlimitedAttempts)
 		}
 		if e.Reason != "" {
-			return f.clock.gaveUp(err.Error(), e)
+			return f.limits.gaveUp(err.Error(), e)
 		}
 		f.retried.Add(1)
 		f.out.Note(fmt.Sprintf("attempt %d failed: %v; starting over in %v", spent, err, console.Rounded(wait)))
@@ -203,7 +203,7 @@ func (f *fetch) canStartOver(ctx context.Context) bool {
 	return ctx.Err() == nil && !f.dst.HandedOut() && !f.dumped
 }
 
-// A localError is a failure on this machine, which no other source would mend.
+// A localError is a failure on this machine, which no other source would fix.
 type localError struct{ error }
 
 func (e localError) Unwrap() error { return e.error }

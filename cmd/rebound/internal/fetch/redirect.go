@@ -56,8 +56,8 @@ func (t *transfer) follow(ctx context.Context) (*http.Response, error) {
 		if wait > 0 {
 			t.began = time.Now()
 			cause := fmt.Sprintf("%s asks for a wait of %v", status, console.Rounded(wait))
-			if reason := t.clock.forbids(ctx, wait, false); reason != "" {
-				return nil, t.clock.gaveUp(cause, rebound.Event{Reason: reason, Attempt: t.result.Redirects + 1, Elapsed: t.clock.used()})
+			if reason := t.limits.forbids(ctx, wait, false); reason != "" {
+				return nil, t.limits.gaveUp(cause, rebound.Event{Reason: reason, Attempt: t.result.Redirects + 1, Elapsed: t.limits.used()})
 			}
 			t.out.Note(cause)
 			sleep(ctx, wait)

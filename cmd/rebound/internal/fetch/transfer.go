@@ -103,7 +103,7 @@ func (t *transfer) send(ctx context.Context) (*http.Response, error) {
 
 func (t *transfer) hopPolicy() rebound.Policy {
 	p := t.policy
-	p.MaxAttempts, p.Budget, p.AttemptTimeout = t.attemptsAfter(t.earlier), t.clock.nextBudget(), t.attemptTimeout(t.plainWrite)
+	p.MaxAttempts, p.Budget, p.AttemptTimeout = t.attemptsAfter(t.earlier), t.limits.nextBudget(), t.attemptTimeout(t.plainWrite)
 	p.OnRetry = func(e rebound.Event) {
 		t.sent.Store(false) // or there would be no retry
 		t.retried.Add(1)
@@ -127,7 +127,7 @@ func (t *transfer) hopPolicy() rebound.Policy {
 // stopWhenLate applies --retry-max-time, which is no Budget: as in curl, it cuts
 // neither an attempt nor a wait short.
 func (t *transfer) stopWhenLate(e rebound.Event, v *rebound.Verdict) {
-	if v.Retry && v.Safe && !e.Resuming && t.clock.pastRetryTime(v.After) {
+	if v.Retry && v.Safe && !e.Resuming && t.limits.pastRetryTime(v.After) {
 		v.Retry, e.Reason = false, reasonRetryTime
 		t.sent.Store(false) // or a retry would not be safe
 		t.stop(e)

@@ -43,7 +43,7 @@ func (o *Options) addPin(text string) error {
 func (o *Options) setDialer(pool *http.Transport) {
 	dial := pool.DialContext
 	if o.connectTimeout > 0 {
-		// The attempt's own clock comes first. These end what it leaves behind.
+		// The attempt's own timeout comes first. These end what it leaves behind.
 		limit := span.Add(o.connectTimeout, time.Second)
 		dial, pool.TLSHandshakeTimeout = (&net.Dialer{Timeout: limit}).DialContext, limit
 	}
