@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 			log.Fatal(err)
 		}
 	}
+	_ = flag.Set("test.parallel", "8") // most of the time goes on waiting for timeouts
 	flag.Parse()
 	if flag.Lookup("test.fuzz").Value.String() != "" {
 		os.Exit(m.Run()) // the fuzzer keeps goroutines of its own
