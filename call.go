@@ -141,8 +141,9 @@ func (c *call) wait(p plan) Reason {
 // admit readies the next attempt, with a target and a permit. If it returns a
 // reason to stop instead, the last response is still whole.
 func (c *call) admit(p plan) Reason {
-	to, stop := p.target, goOn
+	to := p.target
 	if !p.failover {
+		var stop Reason
 		if to, stop = c.pick(); stop != goOn {
 			return stop
 		}

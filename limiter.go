@@ -49,9 +49,9 @@ type Limiter struct {
 // is the SHA-256 of a Limiter's key, in lower-case hex. A call that takes over
 // a second counts as failed.
 type Store interface {
-	// Take books key's next turn, and returns the time until it. Turns are
+	// Take reserves key's next turn, and returns the time until it. Turns are
 	// every apart, and burst of them may come together; every is zero without
-	// a Rate. During a pause it books nothing, and returns what is left of it.
+	// a Rate. During a pause it reserves nothing, and returns what is left of it.
 	Take(ctx context.Context, key string, every time.Duration, burst int) (wait time.Duration, booked bool, err error)
 
 	// Pause holds key's requests for d, unless they are already held for longer.
