@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/rebound/rebound/internal/exchange"
+	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/replay"
@@ -28,11 +29,15 @@ type attempt struct {
 	req      *http.Request // the exchange's copy
 	target   route.Target
 	permit   *limit.Permit // nil without a Limiter
+	late     bool          // it was due to be raced
 }
 
 func (a *attempt) open(r *retrier, number int, hedge bool) {
 	a.hedged = hedge
 	a.exchange.Open(&r.exchange, &r.budget, number, hedge)
+	if !r.resuming { // which has to keep each byte that it gets
+		a.exchange.Buffer(r.policy.MaxBufferedResponse)
+	}
 }
 
 // aim gives the attempt its own copy of req, for the target.
@@ -97,6 +102,21 @@ func (a *attempt) classify(r *retrier) {
 		resp.Body = preview
 	}
 	r.policy.Classify(e, &a.Verdict)
+}
+
+// hostResult returns what a judged attempt shows of its host.
+func (a *attempt) hostResult(r *retrier) hosts.Result {
+	result := hosts.Result{
+		Signal: a.signal, Began: a.Began, Took: a.Took, Responded: a.Response != nil,
+		Abandoned: a.abandoned, Probe: a.target.Probe, Retired: a.req.Close,
+	}
+	// Unless hedges were asked for, a host that is slow or gone soon gets none.
+	result.EarnsHedge = r.attempts == 1 && !a.hedged && (r.routing.Hedge || a.signal == hosts.Answered && !a.late)
+	if a.signal != hosts.Answered {
+		result.Caller.Timeout, result.Shared = r.timeout(a.Began), a.Response == nil || a.Response.ProtoMajor > 1
+		result.Unanswered = a.Response == nil && a.signal == hosts.Failed && (a.interrupted || fault.TimedOut(a.Err))
+	}
+	return result
 }
 
 func (a *attempt) reportToLimiter() {

@@ -33,7 +33,10 @@ type call struct {
 	hedgeable bool
 	next      *attempt // admitted, and not yet judged
 	last      *attempt // judged; its response stays open until the next is sent
-	first     attempt  // saves a success an allocation
+
+	// These save a success its allocations.
+	first     attempt
+	firstRace race
 }
 
 // A plan is how a call goes on after a failure. That of its first attempt is zero.
@@ -47,8 +50,8 @@ type plan struct {
 func newCall(cfg *config, base http.RoundTripper, req *http.Request) *call {
 	c := new(call)
 	c.config, c.base, c.req = cfg, base, req
-	c.budget = budget.New(req.Context(), req.Cancel, &cfg.budgetLimit) //nolint:staticcheck // deprecated, but http.Client still sets it
-	c.hedgeable = cfg.classifier.hedgeable(req)                        // asked now, since a body's feeder may write to Trailer later
+	c.start(budget.New(req.Context(), req.Cancel, &cfg.budgetLimit)) //nolint:staticcheck // deprecated, but http.Client still sets it
+	c.hedgeable = cfg.classifier.hedgeable(req)                      // asked now, since a body's feeder may write to Trailer later
 	c.body.Init(req, cfg.bufferLimit)
 	return c
 }
@@ -157,7 +160,7 @@ func (c *call) admit(p plan) Reason {
 	}
 	c.next.open(&c.retrier, c.attempts+1, false)
 	c.next.aim(req, to)
-	if c.last != nil && to.Retire() && !safety.Upgrade(req) {
+	if !safety.Upgrade(req) && c.route.Retire(to) {
 		c.next.req.Close = true
 	}
 	if stop := c.acquire(c.next, p); stop != goOn || c.last == nil {
@@ -192,7 +195,7 @@ func (c *call) pick() (route.Target, Reason) {
 // query describes the next attempt to the route.
 func (c *call) query() route.Query {
 	now := time.Now()
-	q := route.Query{Now: now, Timeout: c.timeout(now), Hedgeable: c.hedgeable}
+	q := route.Query{Now: now, Timeout: c.timeout(now), Hedgeable: c.hedgeable, Scale: c.scale}
 	if c.last != nil && c.throttle {
 		q.NeedsToken = c.policy.Limiter == nil || c.last.signal != hosts.Limited // a Limiter paces those better
 	}
@@ -279,9 +282,12 @@ func (c *call) send(p plan) {
 	c.attempts++
 	a := c.next
 	var r *race
-	if delay := c.hedgeDelay(a); delay > 0 {
-		r = &race{retrier: &c.retrier, route: &c.route, base: c.base, body: &c.body, first: a, number: c.attempts}
-		a.exchange.WhenLate(delay, r.runHedge)
+	if delay, hang := hedgeDelay(&c.retrier, a.target, c.hedgeable); delay > 0 {
+		if r = &c.firstRace; r.first != nil {
+			r = new(race)
+		}
+		*r = race{retrier: &c.retrier, route: &c.route, base: c.base, body: &c.body, first: a, number: c.attempts, hang: hang}
+		a.exchange.WhenLate(delay, r)
 		defer r.abort()
 	}
 	a.send(c.base, &c.body, c.req)
@@ -299,26 +305,11 @@ func (c *call) send(p plan) {
 	c.done(kept)
 }
 
-// hedgeDelay returns how long a may take before it is raced, or zero for ever.
-// A probe is raced under any policy, so that its caller still gets an answer.
-func (c *call) hedgeDelay(a *attempt) time.Duration {
-	if !c.hedgeable || !c.routing.Hedge && !a.target.Probe {
-		return 0
-	}
-	if usual := cmp.Or(c.policy.HedgeAfter, a.target.HedgeDelay()); usual > 0 && !a.target.Probe {
-		return usual
-	}
-	return min(unlearnedHedgeDelay, c.timeout(time.Now())/2)
-}
-
 // done takes a judged attempt into its host's state and the call's, and reports it.
 func (c *call) done(a *attempt) {
-	result := hosts.Result{
-		Signal: a.signal, Began: a.Began, Took: a.Took, Abandoned: a.abandoned,
-		Probe: a.target.Probe, EarnsHedge: c.routing.Hedge && c.attempts == 1 && !a.hedged,
-	}
-	if a.signal != hosts.Answered {
-		result.Caller.Timeout, result.Shared = c.timeout(a.Began), a.Response == nil || a.Response.ProtoMajor > 1
+	result := a.hostResult(&c.retrier)
+	if result.Unanswered {
+		c.idle.Suspect()
 	}
 	c.route.Done(a.target, result, a.Retry, a.After)
 	if c.route.Several() {

@@ -25,21 +25,24 @@ type config struct {
 	policy  Policy // for the fields that have no default, such as the hooks
 	invalid error
 
-	backoff     backoff.Backoff
-	longestHint time.Duration // a call gives up sooner than wait longer
-	freeHints   bool          // waiting for one is not charged to the budget
+	waits       backoff.Backoff // before it is fitted to a call's time
+	longestHint time.Duration   // a call gives up sooner than wait longer
+	freeHints   bool            // waiting for one is not charged to the budget
 	budgetLimit budget.Limit
 
 	classifier  classifier
 	exchange    exchange.Config
 	routing     route.Config
 	throttle    bool
+	idle        *exchange.IdleCloser
+	racesHangs  bool  // a read that takes half of the time left gets a twin
 	bufferLimit int64 // how much of a request body is worth copying
 }
 
 // doConfig returns the config of [Do], which has only the limits that were set.
 func doConfig(p *Policy) *config {
-	c := &config{policy: *p, backoff: p.backoff(), longestHint: NoLimit}
+	c := &config{policy: *p, waits: p.backoff(), longestHint: NoLimit}
+	c.waits.Elastic = p.BaseDelay == 0 && len(p.Schedule) == 0
 	c.routing.Endpoints, c.invalid = p.validate()
 	c.exchange.AttemptTimeout = budget.Limit{Field: "AttemptTimeout", Duration: cmp.Or(p.AttemptTimeout, NoLimit)}
 	c.budgetLimit = budget.Limit{Field: "Budget", Duration: cmp.Or(p.Budget, NoLimit)}
@@ -53,8 +56,9 @@ func requestConfig(p *Policy) *config {
 		extraStatuses: p.ExtraStatuses, assumeIdempotent: p.AssumeIdempotent,
 		overheard: p.Classify != nil || p.OnAttempt != nil || p.OnDone != nil,
 	}
-	c.routing.AllWaits, c.routing.FailFast = c.backoff.Longest(), p.FailFast
+	c.routing.AllWaits, c.routing.FailFast = c.waits.Longest(), p.FailFast
 	c.routing.Hedge = (p.Hedge || p.HedgeAfter != 0) && p.HedgeAfter != NoLimit
+	c.racesHangs = p.AttemptTimeout == 0 && p.HedgeAfter != NoLimit
 	c.exchange.AssumeIdempotent = p.AssumeIdempotent
 	c.exchange.StallTimeout = budget.Limit{Field: "StallTimeout", Duration: cmp.Or(p.StallTimeout, defaultStallTimeout)}
 	timeout := &c.exchange.AttemptTimeout
@@ -63,7 +67,7 @@ func requestConfig(p *Policy) *config {
 	}
 	if p.Budget == 0 {
 		// The default grows so as never to undercut what the user did set.
-		waits, endless := c.routing.AllWaits, c.backoff.Attempts == UnlimitedAttempts
+		waits, endless := c.routing.AllWaits, c.waits.Attempts == UnlimitedAttempts
 		if endless {
 			waits = 0
 		}

@@ -20,9 +20,10 @@
 //
 // # Waiting
 //
-// Waits grow, are jittered and are capped; see [Policy]. A server's
-// Retry-After is a floor; see [RetryAfter]. When many calls to one host fail,
-// a throttle holds their retries back until the host answers again.
+// Waits grow, are jittered and are capped; see [Policy]. They shrink to fit a
+// short deadline, but a server's Retry-After is a floor; see [RetryAfter]. When
+// many calls to one host fail, a throttle holds their retries back until the
+// host answers again.
 //
 // Three limits bound a call: AttemptTimeout each attempt up to its headers,
 // Budget all the attempts and waits, and StallTimeout each blocked Read of the

@@ -76,7 +76,7 @@ func (e *Error) advice() string {
 		return "raise Budget to try for longer"
 	case ReasonDeadline:
 		if e.Attempts == 1 && !e.Timeout() {
-			return "the caller's deadline comes before the first retry, which by default waits a second; lower BaseDelay, or use InteractivePolicy"
+			return "the caller's deadline comes before the first retry, so allow more time"
 		}
 		return "the caller's deadline left no more time"
 	case ReasonUnsafe:

@@ -1,6 +1,7 @@
 package rebound
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -13,11 +14,43 @@ import (
 	"github.com/rebound/rebound/internal/safety"
 )
 
-// unlearnedHedgeDelay stands in for a host's 95th percentile until that is known.
-const unlearnedHedgeDelay = time.Second
+const (
+	// unlearnedHedgeDelay stands in for a host's 95th percentile until that is known.
+	unlearnedHedgeDelay = time.Second
+
+	// minHang is the least time after which a read is taken to hang.
+	minHang = time.Second
+
+	// letGoTime is how long a hedge that has lost gets to return from Base. Many
+	// a mock just sleeps, whatever its context says.
+	letGoTime = 50 * time.Millisecond
+)
 
 // errLost ends the attempt that lost a race.
 var errLost = fmt.Errorf("the attempt lost a hedged race: %w", context.Canceled)
+
+// hedgeDelay returns how long an attempt may take before it is raced, or zero
+// for ever. hang says that no hedge was asked for, but that the call would end
+// before the attempt could time out and be retried.
+func hedgeDelay(r *retrier, to route.Target, hedgeable bool) (delay time.Duration, hang bool) {
+	switch {
+	case !hedgeable:
+		return 0, false
+	case to.Probe: // under any policy, so that its caller still gets an answer
+		return min(unlearnedHedgeDelay, r.timeout(time.Now())/2), false
+	case r.routing.Hedge:
+		if usual := cmp.Or(r.policy.HedgeAfter, to.HedgeDelay()); usual > 0 {
+			return usual, false
+		}
+		return min(unlearnedHedgeDelay, r.timeout(time.Now())/2), false
+	case !r.racesHangs || !plainRead(r.req.Method) || r.backoff.Exhausted(r.attempts):
+		return 0, false
+	}
+	if left := r.budget.TimeLeft(time.Now()); minHang < left && left <= defaultAttemptTimeout {
+		return max(left/2, minHang), true
+	}
+	return 0, false
+}
 
 // A race is an attempt that may be late, on the caller's goroutine, and its
 // hedge, on that of the attempt's timer. Until it is settled, neither changes
@@ -28,7 +61,8 @@ type race struct {
 	base    http.RoundTripper
 	body    *replay.Body
 	first   *attempt
-	number  int // of both
+	number  int  // of both
+	hang    bool // as from hedgeDelay
 
 	decided atomic.Bool // whether there is a hedge: the first to set it decides
 	closed  bool        // close was called
@@ -37,18 +71,23 @@ type race struct {
 	// The hedge's goroutine sets these before it decides.
 	hedge   *attempt
 	judging chan struct{} // holds a value while one is judged, since hooks must not overlap
+	sending chan struct{} // closed as it calls Base
 	done    chan struct{} // closed when it has set the rest
 
-	winner   *attempt // guarded by judging
+	// These are guarded by judging.
+	winner   *attempt
+	returned bool // the hedge's Base has
+	dropped  bool // the call has gone on without it
+
 	sent     bool
 	panicked func() // panics as that goroutine did; nil if it did not
 }
 
-// runHedge is called when the first attempt is late. It sends a hedge, if one is allowed.
-func (r *race) runHedge() {
+// Late is for exchange.Exchange. It sends a hedge, if one is allowed.
+func (r *race) Late() {
 	h := new(attempt)
 	h.open(r.retrier, r.number, true)
-	r.hedge, r.judging, r.done = h, make(chan struct{}, 1), make(chan struct{})
+	r.hedge, r.judging, r.sending, r.done = h, make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
 	if r.decided.Swap(true) {
 		h.discard()
 		return
@@ -78,15 +117,23 @@ func (r *race) runHedge() {
 		return
 	}
 	r.retrier.hedges.Add(1)
-	r.sent = true
-	h.send(r.base, body, r.retrier.req)
+	if r.sent = true; r.hang {
+		r.retrier.idle.Suspect() // or the twin might get another dead connection
+	}
+	h.send(r, body, r.retrier.req)
 	won = r.judge(h, r.first)
+}
+
+// RoundTrip makes the race the hedge's Base, so that it knows when that is called.
+func (r *race) RoundTrip(req *http.Request) (*http.Response, error) {
+	close(r.sending)
+	return r.base.RoundTrip(req)
 }
 
 // admit aims the hedge, and reports whether it may go at once.
 func (r *race) admit(h *attempt) bool {
 	// Some GetBody functions rewind the very reader that the first is still sending.
-	if !r.first.exchange.Uploaded() {
+	if !r.first.exchange.Uploaded() || r.hang && safety.LongPoll(r.retrier.req) {
 		return false
 	}
 	now := time.Now()
@@ -117,6 +164,9 @@ func (r *race) close() bool {
 func (r *race) judge(runner, other *attempt) (won bool) {
 	r.judging <- struct{}{}
 	defer func() { <-r.judging }()
+	if r.returned = r.returned || runner.hedged; r.dropped {
+		return false
+	}
 	if r.winner != nil {
 		r.lose(runner)
 		return false
@@ -150,7 +200,11 @@ func (r *race) lose(a *attempt) {
 // settle ends the race, once the first attempt's Base has returned. If neither
 // wins, the call goes on from the first's failure. lost is nil if it was not sent.
 func (r *race) settle() (kept, lost *attempt) {
-	r.judge(r.first, r.hedge)
+	r.first.late = true
+	if r.judge(r.first, r.hedge) && !r.hedgeLetsGo() {
+		r.running = false
+		return r.first, r.standIn()
+	}
 	began := time.Now()
 	<-r.done
 	if r.panicked != nil {
@@ -167,6 +221,35 @@ func (r *race) settle() (kept, lost *attempt) {
 		return kept, nil
 	}
 	return kept, lost
+}
+
+// hedgeLetsGo reports whether the hedge, which has lost, leaves Base in time.
+// If not, it will clean up after itself.
+func (r *race) hedgeLetsGo() bool {
+	select {
+	case <-r.done:
+		return true
+	case <-r.sending:
+	}
+	timer := time.NewTimer(letGoTime)
+	defer timer.Stop()
+	select {
+	case <-r.done:
+		return true
+	case <-timer.C:
+	}
+	r.judging <- struct{}{}
+	defer func() { <-r.judging }()
+	r.dropped = !r.returned
+	return r.returned
+}
+
+// standIn returns what the call records of a hedge that it has dropped.
+func (r *race) standIn() *attempt {
+	a := &attempt{req: r.retrier.req, target: r.hedge.target}
+	a.hedged, a.endpoint, a.Began = true, r.hedge.endpoint, time.Now()
+	r.lose(a)
+	return a
 }
 
 // abort ends the hedge of a race that a panic kept from being settled.

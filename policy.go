@@ -36,14 +36,15 @@ const (
 // takes its default, and a negative one is invalid.
 //
 // The zero Policy makes five attempts, with waits of 1–2s, 2–4s, 4–8s and
-// 8–16s between them.
+// 8–16s between them. A call that has less than 22s, by its Budget or its
+// caller's deadline, shrinks those waits to fit.
 type Policy struct {
 	// MaxAttempts counts the first attempt too. Zero means 5, or one more
 	// than the length of a Schedule.
 	MaxAttempts int
 
 	// BaseDelay is the delay after the first attempt, before jitter.
-	// Zero means 1s.
+	// Zero means 1s, or a 22nd of the call's time if that is less.
 	BaseDelay time.Duration
 
 	// Multiplier is how many times longer each delay is than the one before.
@@ -67,6 +68,10 @@ type Policy struct {
 	// again whenever an upload progresses. Zero means 30s, plus a second for
 	// each 16 KiB of the upload (up to 256s), which may still sit in buffers.
 	// In [Do], zero means none.
+	//
+	// While it is zero, a read that has at most 30s left is raced with a second
+	// one once it has used half of that, and a second at least. Long polls are
+	// spared, and these twins add at most a tenth to a host's requests.
 	AttemptTimeout time.Duration
 
 	// StallTimeout bounds one blocked Read of a response body; the time
@@ -94,6 +99,11 @@ type Policy struct {
 	// another attempt, if it has no GetBody and cannot seek. A longer body is
 	// sent once. Zero means 10 MiB.
 	MaxBufferedBody int64
+
+	// MaxBufferedResponse is how many bytes of a 2xx response body are read
+	// within the attempt, under AttemptTimeout and Budget. A body of that size
+	// that is cut or stalls is then a failed attempt. Zero means none.
+	MaxBufferedResponse int64
 
 	// DisableResume makes a response body that breaks fail its Read, instead
 	// of going on from a new request.
@@ -152,7 +162,8 @@ type Policy struct {
 
 	// HedgeAfter is how long an attempt may take before it is raced. Setting it
 	// turns Hedge on. Zero means a little more than the 95th percentile of the
-	// host's recent answers.
+	// host's recent answers. NoLimit turns off Hedge, and the race for a read
+	// that hangs.
 	HedgeAfter time.Duration
 }
 
@@ -218,7 +229,7 @@ func (p Policy) edited(edit func(*Policy)) *Policy {
 
 // Delay returns a jittered wait to follow the given attempt, counted from 1.
 // After the last attempt, ok is false. It is for callers that do the waiting
-// themselves, such as a job queue.
+// themselves, such as a job queue. It knows of no call, so it fits no deadline.
 //
 // An invalid field is treated as unset, so that a typo never empties a queue.
 func (p Policy) Delay(attempt int) (d time.Duration, ok bool) {
@@ -306,6 +317,8 @@ func (p *Policy) validateValues() error {
 		return invalidLimit("HedgeAfter", p.HedgeAfter)
 	case p.MaxBufferedBody < 0:
 		return invalid("MaxBufferedBody", p.MaxBufferedBody, negative)
+	case p.MaxBufferedResponse < 0:
+		return invalid("MaxBufferedResponse", p.MaxBufferedResponse, negative)
 	}
 	for _, status := range p.ExtraStatuses {
 		if status < 100 || status > 599 {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rebound/rebound/internal/backoff"
 	"github.com/rebound/rebound/internal/budget"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/limit"
@@ -20,6 +21,8 @@ import (
 type retrier struct {
 	*config
 	budget   budget.Budget
+	backoff  backoff.Backoff
+	scale    float64       // by which its waits have shrunk
 	req      *http.Request // the caller's; nil in Do
 	resuming bool
 
@@ -30,6 +33,12 @@ type retrier struct {
 	waited, held time.Duration // as in Event
 	comeBack     time.Duration // when, from the start, a new call is worth making
 	failure      error         // the latest, for the errors that mention it
+}
+
+// start sets the call's time, and fits its waits to that.
+func (r *retrier) start(b budget.Budget) {
+	r.budget = b
+	r.backoff, r.scale = r.waits.Fit(b.TimeLeft(b.Start()))
 }
 
 // begin returns why the call must not be made, if there is a reason, and an

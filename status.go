@@ -178,9 +178,14 @@ func (c *classifier) hedgeable(req *http.Request) bool {
 	if req.URL == nil || safety.Upgrade(req) || len(req.Trailer) > 0 || safety.HasBody(req) && req.GetBody == nil {
 		return false
 	}
-	switch req.Method {
+	return plainRead(req.Method) || c.assumeIdempotent && !safety.Conditional(req)
+}
+
+// plainRead reports the methods that may be raced under any policy.
+func plainRead(method string) bool {
+	switch method {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY":
 		return true
 	}
-	return c.assumeIdempotent && !safety.Conditional(req)
+	return false
 }

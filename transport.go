@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-cleanhttp"
 
+	"github.com/rebound/rebound/internal/exchange"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/wire"
@@ -38,6 +39,7 @@ type Transport struct {
 	unedited atomic.Pointer[config] // of Policy as it is
 	hosts    hosts.Table
 	conns    wire.Conns
+	idle     exchange.IdleCloser // of NewClient's pool, however Base has been wrapped since
 }
 
 // RoundTrip sends req until it gets an answer that is not worth retrying, or
@@ -99,7 +101,7 @@ func (t *Transport) config(req *http.Request) (c *config) {
 
 func (t *Transport) newConfig(p *Policy) *config {
 	c := requestConfig(p)
-	c.routing.Hosts, c.exchange.Conns, c.throttle = &t.hosts, &t.conns, !t.DisableThrottle
+	c.routing.Hosts, c.exchange.Conns, c.idle, c.throttle = &t.hosts, &t.conns, &t.idle, !t.DisableThrottle
 	return c
 }
 
@@ -119,8 +121,9 @@ func (t *Transport) base() http.RoundTripper {
 }
 
 // NewClient returns a client whose Transport is a [*Transport] with policy p,
-// over a connection pool of its own. The pool pings quiet HTTP/2 connections,
-// so that retries do not keep using one that has died silently.
+// over a connection pool of its own. The pool keeps 100 idle connections to a
+// host, and 500 in all. It gets over those that have died silently: it pings
+// quiet HTTP/2 connections, and a timeout closes the idle ones.
 //
 // The client has no Timeout, which would cut long downloads short; the
 // policy's limits bound it instead.
@@ -132,7 +135,9 @@ func NewClient(p Policy) *http.Client {
 	ping := min(max(min(c.exchange.AttemptTimeout.Duration, c.budgetLimit.Duration)/3, time.Second), 15*time.Second)
 	pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: ping, PingTimeout: ping}
 	pool.OnProxyConnectResponse = checkConnect
-	return &http.Client{Transport: &Transport{Base: pool, Policy: p}}
+	// go-cleanhttp's bound follows the CPU count, so most of a burst would dial anew.
+	pool.MaxIdleConnsPerHost, pool.MaxIdleConns = 100, 500
+	return &http.Client{Transport: &Transport{Base: pool, Policy: p, idle: exchange.IdleCloser{Pool: pool}}}
 }
 
 func checkConnect(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {

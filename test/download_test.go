@@ -350,7 +350,7 @@ func TestTimeoutOfADownloadIsThatOfItsLastFailure(t *testing.T) {
 func TestBudgetStartsAfreshAtABreak(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := io.MultiReader(drip(100, 30*time.Second), iotest.ErrReader(errReset))
-		r := newRig(play(answerWith(200, slow), answer(503)), rebound.Policy{Budget: 5 * time.Second, Jitter: noJitter})
+		r := newRig(play(answerWith(200, slow), answer(503)), rebound.Policy{Budget: 5 * time.Second, BaseDelay: sec, Jitter: noJitter})
 		e := asError(t, fetch(r, get(t, mockURL)).err, rebound.ReasonBudget, 3)
 		equal(t, "Elapsed", e.Elapsed, 3*time.Second)
 	})

@@ -143,9 +143,4 @@ func TestInteractivePolicy(t *testing.T) {
 	bubble(t, "fits all its attempts", func(t *testing.T) {
 		wantError(t, fetch(newRig(slowly(20*ms, fail(errRefused)), rebound.InteractivePolicy(300*ms)), get(t, mockURL)).err, rebound.ReasonAttempts, 5)
 	})
-	bubble(t, "is what the default policy advises", func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), 300*ms)
-		defer cancel()
-		wantText(t, fetch(newRig(fail(errRefused), rebound.Policy{}), request(ctx, "GET", mockURL, nil)).err, "InteractivePolicy")
-	})
 }

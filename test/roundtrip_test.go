@@ -79,7 +79,7 @@ func TestGivingUp(t *testing.T) {
 	bubble(t, "refused until the deadline keeps the cause", func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		got := fetch(newRig(fail(errRefused), rebound.Policy{Jitter: noJitter}), request(ctx, "GET", mockURL, nil))
+		got := fetch(newRig(fail(errRefused), rebound.Policy{BaseDelay: sec, Jitter: noJitter}), request(ctx, "GET", mockURL, nil))
 		wantError(t, got.err, rebound.ReasonDeadline, 3)
 		wantIs(t, got.err, syscall.ECONNREFUSED)
 	})
@@ -92,13 +92,13 @@ func TestGivingUp(t *testing.T) {
 	})
 	bubble(t, "a wait is drawn from the part of its window that fits", func(t *testing.T) {
 		for range 50 {
-			r := newRig(play(answer(503), answer(200)), rebound.Policy{Budget: 1100 * time.Millisecond})
+			r := newRig(play(answer(503), answer(200)), rebound.Policy{BaseDelay: sec, Budget: 1100 * time.Millisecond})
 			between(t, "time", fetch(r, get(t, mockURL)).want(t, 200).took, time.Second, 1100*time.Millisecond)
 		}
 	})
 	bubble(t, "a slow hook does not start a wait that no longer fits", func(t *testing.T) {
 		tr := &rebound.Transport{Base: answer(503), Policy: rebound.Policy{
-			Budget: 5 * time.Second, OnRetry: func(rebound.Event) { time.Sleep(4500 * time.Millisecond) },
+			BaseDelay: sec, Budget: 5 * time.Second, OnRetry: func(rebound.Event) { time.Sleep(4500 * time.Millisecond) },
 		}}
 		got := fetch(tr, get(t, mockURL)).want(t, 503)
 		got.wantBody(t, "Service Unavailable")

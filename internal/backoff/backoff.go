@@ -27,6 +27,20 @@ type Backoff struct {
 	Multiplier float64
 	Schedule   []time.Duration // if it is not nil, it replaces the three above
 	Low, High  float64         // the jitter
+	Elastic    bool            // Base is a default, so Fit may shrink it
+}
+
+// Fit returns b for a call that has so much time, and the factor by which its
+// waits have shrunk.
+func (b Backoff) Fit(limit time.Duration) (Backoff, float64) {
+	// The last of the four default waits can begin this late, and must last 8s.
+	const enough = (2 + 4 + 8 + 8) * time.Second
+	if !b.Elastic || limit >= enough {
+		return b, 1
+	}
+	scale := max(limit, 0).Seconds() / enough.Seconds()
+	b.Base = span.Scale(b.Base, scale)
+	return b, scale
 }
 
 // Exhausted reports whether an attempt, counted from 1, is the last.

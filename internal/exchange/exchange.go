@@ -14,6 +14,7 @@ import (
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/span"
+	"github.com/rebound/rebound/internal/watchdog"
 	"github.com/rebound/rebound/internal/wire"
 )
 
@@ -34,6 +35,8 @@ type Exchange struct {
 	upload   upload
 	body     body
 
+	bufferLimit int64
+
 	resp  *http.Response
 	ahead *lookahead.Body // nil until something reads the body before the caller
 	shown *http.Response  // nil until Drain
@@ -45,7 +48,7 @@ type Result struct {
 	Err      error
 
 	Began   time.Time
-	Took    time.Duration // up to its headers
+	Took    time.Duration // up to its headers, or the end of what was buffered
 	Excused time.Duration // the part of that which the budget is not charged for
 
 	TimedOut   bool // we stopped waiting, and Err is the limit that it passed
@@ -77,9 +80,12 @@ func (x *Exchange) Prepare(req *http.Request) *http.Request {
 	return &x.req
 }
 
-// WhenLate has f called, on a goroutine of its own, if the headers take longer
-// than d. It is called before Send. f may begin just after Send has returned.
-func (x *Exchange) WhenLate(d time.Duration, f func()) { x.timeouts.SetAlarm(d, f) }
+// WhenLate has a told, on a goroutine of its own, if Send takes longer than d.
+// It is called before Send, and a may hear just after Send has returned.
+func (x *Exchange) WhenLate(d time.Duration, a watchdog.Alarm) { x.timeouts.SetAlarm(d, a) }
+
+// Buffer makes Send read a 2xx body of up to limit bytes, and fail if that breaks.
+func (x *Exchange) Buffer(limit int64) { x.bufferLimit = limit }
 
 // WhenOver has e told of the end of x. It is called before Send.
 func (x *Exchange) WhenOver(e Ender) { x.body.ender = e }
@@ -91,6 +97,10 @@ func (x *Exchange) Send(base http.RoundTripper, source *replay.Body) Result {
 	x.upload.attach(&x.req)
 	x.timeouts.start(r.Began)
 	resp, err := x.roundTrip(base)
+	responded := err == nil && resp != nil
+	if responded && bufferable(&x.req, resp, x.bufferLimit) {
+		err = buffer(&x.ctx, &x.timeouts, resp, x.bufferLimit)
+	}
 	took, timeout := x.timeouts.answered()
 	r.Took, r.Excused, r.BodyFailed = took, x.timeouts.excused, source.Failed()
 
@@ -106,14 +116,14 @@ func (x *Exchange) Send(base http.RoundTripper, source *replay.Body) Result {
 	}
 	if err == nil {
 		x.accept(resp)
-		r.Response, r.Repeated = resp, x.upload.trace.Repeated()
+		r.Response, r.Repeated = resp, !safety.ReadOnly(x.req.Method) && x.upload.trace.Repeated()
 		return r
 	}
 	if resp != nil && resp.Body != nil {
 		_ = resp.Body.Close()
 	}
 	x.body.release()
-	r.Err, r.Unprocessed = err, x.upload.trace.Unprocessed(err)
+	r.Err, r.Unprocessed = err, !responded && x.upload.trace.Unprocessed(err)
 	return r
 }
 
@@ -121,10 +131,7 @@ func (x *Exchange) Send(base http.RoundTripper, source *replay.Body) Result {
 // resending one, it makes the resends that are safe in its place.
 func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	req, u := &x.req, &x.upload
-	if safety.ReadOnly(req.Method) {
-		if req.Close {
-			x.ctx.hooks = x.config.Conns.Retiring(&x.ctx)
-		}
+	if safety.ReadOnly(req.Method) && !req.Close { // writes must know which connection a read retires
 		return base.RoundTrip(req)
 	}
 	once := !x.config.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)

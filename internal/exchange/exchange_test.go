@@ -37,11 +37,12 @@ func answer(body io.ReadCloser) base {
 // A rig is an Exchange with an AttemptTimeout of 10s and a StallTimeout of 5s.
 type rig struct {
 	Exchange
-	body  replay.Body
-	ended atomic.Bool
+	body        replay.Body
+	late, ended atomic.Bool
 }
 
-func (r *rig) End() { r.ended.Store(true) }
+func (r *rig) Late() { r.late.Store(true) }
+func (r *rig) End()  { r.ended.Store(true) }
 
 func open(ctx context.Context, method string, within time.Duration, hedge bool) *rig {
 	config := &Config{AttemptTimeout: budget.Limit{Duration: 10 * sec}, StallTimeout: budget.Limit{Duration: 5 * sec}, Conns: new(wire.Conns)}
@@ -67,13 +68,12 @@ func TestTheFirstLimitEndsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for within, took := range map[time.Duration]time.Duration{time.Minute: 10 * sec, 4 * sec: 4 * sec} {
 			r := open(t.Context(), "GET", within, false)
-			var late atomic.Bool
-			r.WhenLate(sec, func() { late.Store(true) })
+			r.WhenLate(sec, r)
 			got := r.send(hang)
 			equal(t, "time", got.Took, took)
 			equal(t, "timed out", got.TimedOut && errors.Is(got.Err, context.DeadlineExceeded), true)
 			equal(t, "over budget", got.OverBudget, within == took)
-			equal(t, "late, and ended", late.Load() && r.ended.Load(), true)
+			equal(t, "late, and ended", r.late.Load() && r.ended.Load(), true)
 		}
 	})
 }
@@ -81,9 +81,10 @@ func TestTheFirstLimitEndsIt(t *testing.T) {
 func TestItLastsAsLongAsItsBody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := open(t.Context(), "GET", sec, false)
-		r.WhenLate(sec/2, func() { t.Error("an answer in time was late") })
+		r.WhenLate(sec/2, r)
 		resp := r.send(answer(io.NopCloser(strings.NewReader("text")))).Response
 		time.Sleep(time.Hour)
+		equal(t, "late", r.late.Load(), false)
 		equal(t, "over before it is read", r.ended.Load() || r.Context().Err() != nil, false)
 		text, _ := io.ReadAll(resp.Body)
 		equal(t, "body", string(text), "text")

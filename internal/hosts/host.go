@@ -20,16 +20,19 @@ const (
 
 // A Result is a finished attempt.
 type Result struct {
-	Signal Signal
-	Began  time.Time
-	Took   time.Duration
-	Shared bool // other calls may have been on its connection
+	Signal     Signal
+	Began      time.Time
+	Took       time.Duration
+	Shared     bool // other calls may have been on its connection
+	Retired    bool // it was the last request on its connection
+	Responded  bool
+	Unanswered bool // it timed out with no response
+	EarnsHedge bool
 
 	// The rest matter only to a host that is tracked.
-	Caller     Caller
-	Abandoned  bool // it Failed only in that the caller stopped waiting for it
-	Probe      bool
-	EarnsHedge bool
+	Caller    Caller
+	Abandoned bool // it Failed only in that the caller stopped waiting for it
+	Probe     bool
 }
 
 // A Host is what is known of one host.
@@ -44,7 +47,10 @@ type Host struct {
 	hedgeDelay atomic.Int64
 	demoted    atomic.Pointer[time.Time]
 
+	silence silence
+
 	mu          sync.Mutex
+	hedgeDebt   int // in calls, which pay for the hedges that were sent
 	bucket      bucket
 	answers     uint32 // changes when anything is answered
 	retirements uint32
@@ -74,18 +80,22 @@ func (s *CallState) lock() *Host {
 
 // Record takes in the result of an attempt.
 func (s *CallState) Record(r Result) {
+	s.Host.silence.record(r)
 	if r.Signal == Answered && s.ticket.retries == 0 && s.Host.idle.Load() {
 		return
 	}
 	h := s.lock()
 	defer h.mu.Unlock()
+	if r.EarnsHedge {
+		h.hedgeDebt = max(h.hedgeDebt-1, 0)
+	}
 	if h.tracking != nil {
 		s.observe(r)
 	}
 	if r.Signal == Answered {
 		h.answers++
 		h.bucket.answered(&s.ticket, r.Began.Add(r.Took))
-		if s.ticket.retries == 0 && h.bucket.settled() && h.tracking == nil {
+		if s.ticket.retries == 0 && h.bucket.settled() && h.hedgeDebt == 0 && h.tracking == nil {
 			h.idle.Store(true)
 		}
 		return
@@ -104,28 +114,52 @@ func (s *CallState) Reserve(allWaits time.Duration, now time.Time) {
 }
 
 // Take reports whether the throttle lets a retry go now. If it does not, moved
-// says whether other calls have got through since the last look.
-func (s *CallState) Take(allWaits time.Duration, now time.Time) (granted, moved bool) {
+// says whether other calls have got through since the last look. scale is the
+// factor by which the call's waits have shrunk.
+func (s *CallState) Take(allWaits time.Duration, scale float64, now time.Time) (granted, moved bool) {
 	h := s.lock()
 	defer h.mu.Unlock()
 	h.bucket.refill(allWaits, now)
-	return h.bucket.take(&s.ticket), h.bucket.moved(&s.ticket)
+	return h.bucket.take(&s.ticket, passCost(scale)), h.bucket.moved(&s.ticket)
 }
 
-// Retire reports whether a retry should be the last request on its connection.
-// Behind a layer-4 balancer a connection leads to one backend, and nothing since
-// the call's last failure shows that it is a healthy one.
-func (s *CallState) Retire() bool {
-	if !s.suspect || s.retired {
-		s.retired = false
+// Retire reports whether an attempt should be the last request on its
+// connection, because that may have died, or may lead to a sick backend.
+func (s *CallState) Retire(now time.Time) bool {
+	// Behind a layer-4 balancer a connection leads to one backend, and nothing
+	// since the call's last failure may show that it is a healthy one.
+	suspect, silent := s.suspect && !s.retired, s.Host.silence.pending.Load()
+	if s.retired = false; !suspect && !silent {
 		return false
 	}
 	h := s.lock()
 	defer h.mu.Unlock()
 	// Of the calls that failed together on one connection, the first retires it.
 	// The others would only retire its successors.
-	if s.retired = s.answers == h.answers && (!s.shared || s.retirements == h.retirements); s.retired {
+	suspect = suspect && s.answers == h.answers && (!s.shared || s.retirements == h.retirements)
+	if s.retired = suspect || h.silence.pending.Load(); s.retired {
 		h.retirements++
+		h.silence.retire(now)
 	}
 	return s.retired
+}
+
+// SpendHedge reports whether the calls to h have earned another hedge, and
+// charges them for it.
+func (h *Host) SpendHedge() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.hedgeDebt+hedgeCost > maxHedgeDebt {
+		return false
+	}
+	h.hedgeDebt += hedgeCost
+	h.idle.Store(false)
+	return true
+}
+
+// RefundHedge undoes SpendHedge.
+func (h *Host) RefundHedge() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.hedgeDebt = max(h.hedgeDebt-hedgeCost, 0)
 }

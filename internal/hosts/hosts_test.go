@@ -24,7 +24,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 func drain(b *bucket) (admitted []*ticket) {
 	for {
 		t := new(ticket)
-		if b.failed(t, false); !b.take(t) {
+		if b.failed(t, false); !b.take(t, 1) {
 			return admitted
 		}
 		admitted = append(admitted, t)
@@ -36,7 +36,7 @@ func TestAdmittedCallsRunUpABoundedDebt(t *testing.T) {
 	admitted := drain(&b)
 	equal(t, "calls admitted", len(admitted), capacity)
 	for range 100 {
-		equal(t, "a later retry goes", b.take(admitted[0]), true)
+		equal(t, "a later retry goes", b.take(admitted[0], 1), true)
 	}
 	equal(t, "tokens", b.tokens, -capacity)
 	for range capacity {
@@ -62,7 +62,7 @@ func TestLastCallOutlastsTheDebtOfAHostThatAnswers(t *testing.T) {
 			b.failed(new(ticket), false)
 		}
 		b.refill(slowestRefill, epoch.Add(slowestRefill*2/3))
-		equal(t, "a second retry goes", b.take(&ticket{retries: 1}), answers)
+		equal(t, "a second retry goes", b.take(&ticket{retries: 1}, 1), answers)
 	}
 }
 
@@ -70,9 +70,9 @@ func TestAPassIsForOneFirstRetry(t *testing.T) {
 	var b bucket
 	b.answered(new(ticket), epoch)
 	var call ticket
-	equal(t, "first retry", b.take(&call), true)
+	equal(t, "first retry", b.take(&call, 1), true)
 	b.answered(new(ticket), epoch)
-	equal(t, "second retry", b.take(&call), false)
+	equal(t, "second retry", b.take(&call, 1), false)
 	equal(t, "tokens", b.tokens, -1)
 }
 
@@ -88,7 +88,7 @@ func TestWhatARetryEarns(t *testing.T) {
 		b, call := bucket{tokens: 3}, new(ticket)
 		for range 3 {
 			b.failed(call, c.limited)
-			b.take(call)
+			b.take(call, 1)
 		}
 		if c.othersAnswered {
 			b.answered(new(ticket), epoch)

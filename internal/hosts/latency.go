@@ -7,8 +7,8 @@ const (
 	enough     = 20  // for a 95th percentile to mean something
 
 	// Hedges may add a tenth to a host's calls, beyond a first few.
-	hedgeCost = 10 // calls
-	maxCredit = 10 * hedgeCost
+	hedgeCost    = 10 // calls
+	maxHedgeDebt = 10 * hedgeCost
 )
 
 // latency is how long a host's recent answers took.

@@ -82,16 +82,28 @@ func (b *bucket) reserve(t *ticket) {
 	}
 }
 
-// take reports whether a retry may go now, and charges it if so.
-func (b *bucket) take(t *ticket) bool {
+// passCost returns how many passes a first retry needs, if its wait has shrunk by
+// a factor. The sooner it comes, the likelier it is to meet the same overload.
+func passCost(scale float64) int {
+	switch {
+	case scale < 0.05: // a call of about a second or less
+		return capacity + 1
+	case scale < 0.5:
+		return 2
+	}
+	return 1
+}
+
+// take reports whether a retry may go now, and charges it if so. cost is in passes.
+func (b *bucket) take(t *ticket, cost int) bool {
 	switch {
 	case t.prepaid:
 		t.prepaid, b.streak = false, 0
 		return true
 	case t.admitted || b.tokens >= 1:
 		t.admitted = true
-	case t.retries == 0 && b.passes > 0:
-		b.passes--
+	case t.retries == 0 && b.passes >= cost:
+		b.passes -= cost
 	default:
 		return false
 	}

@@ -11,11 +11,10 @@ import (
 type tracking struct {
 	health  health
 	latency latency
-	credit  int // for hedges
 }
 
 // Track makes h keep track of its health and of its answers' times. Down,
-// Probe and the methods for hedges need that.
+// Probe and HedgeDelay need that.
 func (h *Host) Track() {
 	if h.tracked.Load() {
 		return
@@ -23,7 +22,7 @@ func (h *Host) Track() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.tracking == nil {
-		h.tracking = &tracking{credit: maxCredit}
+		h.tracking = new(tracking)
 	}
 	h.idle.Store(false)
 	h.tracked.Store(true)
@@ -32,9 +31,6 @@ func (h *Host) Track() {
 // observe takes in a result, under the host's lock.
 func (s *CallState) observe(r Result) {
 	h, t, now := s.Host, s.Host.tracking, r.Began.Add(r.Took)
-	if r.EarnsHedge {
-		t.credit = min(t.credit+1, maxCredit)
-	}
 	switch {
 	case r.Signal == Answered:
 		t.health.answer(now)
@@ -132,25 +128,6 @@ func (h *Host) HalfDown() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.tracking.health.failures >= downAfter/2
-}
-
-// SpendHedge reports whether the calls to h have earned another hedge, and
-// charges them for it.
-func (h *Host) SpendHedge() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.tracking.credit < hedgeCost {
-		return false
-	}
-	h.tracking.credit -= hedgeCost
-	return true
-}
-
-// RefundHedge undoes SpendHedge.
-func (h *Host) RefundHedge() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.tracking.credit = min(h.tracking.credit+hedgeCost, maxCredit)
 }
 
 // ShortOfTokens reports whether retries have used up half of h's tokens.

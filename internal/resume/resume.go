@@ -23,7 +23,7 @@ func Repeatable(req *http.Request) bool {
 
 // Possible reports whether resp's body is of a kind that can be resumed.
 func Possible(resp *http.Response) bool {
-	if eventStream(resp.Header) {
+	if safety.EventStream(resp.Header) {
 		return false
 	}
 	if resp.StatusCode == http.StatusPartialContent {

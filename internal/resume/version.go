@@ -139,9 +139,3 @@ func (v *version) changed(next *version) bool {
 func (v *version) sameEncoding(next *version) bool {
 	return v.decoded == next.decoded && strings.EqualFold(v.encoding, next.encoding)
 }
-
-func eventStream(h http.Header) bool {
-	const name = "text/event-stream"
-	mediaType := first(h["Content-Type"])
-	return len(mediaType) >= len(name) && strings.EqualFold(mediaType[:len(name)], name)
-}

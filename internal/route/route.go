@@ -40,6 +40,7 @@ type Route struct {
 type Query struct {
 	Now        time.Time
 	Timeout    time.Duration // how long it can wait for an answer
+	Scale      float64       // by which its waits have shrunk to fit its time
 	Hedgeable  bool
 	NeedsToken bool // it is a retry, and the throttle applies
 }
@@ -90,14 +91,20 @@ func (r *Route) addHost() {
 	}
 }
 
+// known returns a state for a call that has no backend. Its Host is nil unless
+// other calls have made that worth remembering.
+func (r *Route) known() hosts.CallState {
+	if r.config.Hosts.Empty() {
+		return hosts.CallState{}
+	}
+	return hosts.CallState{Host: r.config.Hosts.Find(endpoint.Host(r.url))}
+}
+
 // Several reports whether the call has more than one backend.
 func (r *Route) Several() bool { return len(r.backends) > 1 }
 
 // Pick returns where the next attempt goes. Its error is ErrNoToken or a *Down.
 func (r *Route) Pick(q Query) (Target, error) {
-	if q.NeedsToken {
-		r.addHost()
-	}
 	if r.backends == nil {
 		return Target{}, nil
 	}
@@ -154,6 +161,9 @@ func (r *Route) pick(q Query, demoted bool) (t Target, starved bool) {
 // PickHedge returns where a hedge of the attempt at first goes, if its host can
 // afford one. That of a probe is free, and must go elsewhere.
 func (r *Route) PickHedge(q Query, first Target) (Target, bool) {
+	if r.addHost(); first.backend == nil {
+		first.backend = &r.backends[0]
+	}
 	t := Target{backend: r.spare(first.backend, q)}
 	if first.Probe {
 		return t, t.backend != nil
@@ -172,6 +182,15 @@ func (r *Route) PickHedge(q Query, first Target) (Target, bool) {
 	}
 	t.payer = host
 	return t, true
+}
+
+// Retire reports whether the attempt at t should be the last request on its connection.
+func (r *Route) Retire(t Target) bool {
+	if t.backend != nil {
+		return t.backend.Retire(time.Now())
+	}
+	known := r.known()
+	return known.Host != nil && known.Retire(time.Now())
 }
 
 // FailFast returns an error if the call must end because all its backends are down.
@@ -195,15 +214,13 @@ func (r *Route) FailFast(q Query) *Down {
 func (r *Route) Done(t Target, result hosts.Result, retry bool, after time.Duration) {
 	result.Caller.Path = r.url.Path
 	b := t.backend
-	if b == nil && retry {
+	if b == nil && (retry || result.Unanswered) {
 		r.addHost()
 		b = &r.backends[0]
 	}
 	if b == nil {
-		if table := r.config.Hosts; !table.Empty() {
-			if known := (hosts.CallState{Host: table.Find(endpoint.Host(r.url))}); known.Host != nil {
-				known.Record(result)
-			}
+		if known := r.known(); known.Host != nil {
+			known.Record(result)
 		}
 		return
 	}
@@ -285,7 +302,10 @@ func (r *Route) token(b *backend, q Query) bool {
 	if !q.NeedsToken {
 		return true
 	}
-	granted, moved := b.Take(r.config.AllWaits, q.Now)
+	if r.Several() {
+		q.Scale = 1 // it may be going to a host that has not failed it
+	}
+	granted, moved := b.Take(r.config.AllWaits, q.Scale, q.Now)
 	if moved && !granted {
 		r.spent = 0
 	}

@@ -51,9 +51,6 @@ func (t Target) MoveBack(resp *http.Response, u *url.URL) {
 	}
 }
 
-// Retire reports whether a retry should be the last request on its connection.
-func (t Target) Retire() bool { return t.backend != nil && t.backend.Retire() }
-
 // HedgeDelay returns how long an unusually late answer takes there, or zero if
 // that is not known.
 func (t Target) HedgeDelay() time.Duration { return t.backend.Host.HedgeDelay() }

@@ -5,6 +5,7 @@ package safety
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -76,6 +77,22 @@ func HasBody(req *http.Request) bool { return req.Body != nil && req.Body != htt
 // Upgrade reports whether req asks to take its connection over.
 func Upgrade(req *http.Request) bool {
 	return req.Method == http.MethodConnect || len(req.Header["Upgrade"]) > 0
+}
+
+// LongPoll reports whether req may be meant to wait. A second one could end the
+// first, or take its message.
+func LongPoll(req *http.Request) bool {
+	text := slices.Concat([]string{req.URL.Path, req.URL.Opaque, req.URL.RawQuery}, req.Header["Prefer"], req.Header["Accept"])
+	return waitingWords.MatchString(strings.Join(text, " "))
+}
+
+var waitingWords = regexp.MustCompile(`(?i)wait|watch|poll|timeout|event-stream`)
+
+// EventStream reports whether a response with header h is a stream of server-sent events.
+func EventStream(h http.Header) bool {
+	const name = "text/event-stream"
+	values := h["Content-Type"]
+	return len(values) > 0 && len(values[0]) >= len(name) && strings.EqualFold(values[0][:len(name)], name)
 }
 
 // NotHandled reports the statuses by which a server says that it did no work.

@@ -16,13 +16,16 @@ type Deadline struct {
 	Err error
 }
 
+// An Alarm is told, on the timer's goroutine, that the headers are late.
+type Alarm interface{ Late() }
+
 // A Watchdog cancels a context that misses a Deadline. The deadline moves with
 // every chunk sent or read, but the timer is moved only to fire sooner: when it
 // fires early, it sets itself again.
 type Watchdog struct {
 	origin time.Time
 	cancel context.CancelCauseFunc
-	ring   func()
+	late   Alarm
 
 	mu       sync.Mutex
 	timer    *time.Timer
@@ -44,9 +47,8 @@ func (w *Watchdog) Watch(parent context.Context) (ctx context.Context) {
 	return ctx
 }
 
-// SetAlarm has ring called, on the timer's goroutine, if the headers have not
-// come by a time. It is called before Start.
-func (w *Watchdog) SetAlarm(at time.Duration, ring func()) { w.alarm, w.ring = at, ring }
+// SetAlarm sets the time from which the headers are late. It is called before Start.
+func (w *Watchdog) SetAlarm(at time.Duration, a Alarm) { w.alarm, w.late = at, a }
 
 // Start counts time from origin, with a deadline for the headers.
 func (w *Watchdog) Start(origin time.Time, due Deadline) {
@@ -154,7 +156,7 @@ func (w *Watchdog) fire() {
 		w.schedule(now)
 		w.mu.Unlock()
 		if ring {
-			w.ring()
+			w.late.Late()
 		}
 	default:
 		w.expired, w.armed = true, false

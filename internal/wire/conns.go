@@ -72,14 +72,6 @@ func (c *Conns) HideGetBody(base http.RoundTripper, req *http.Request) bool {
 	return slot.Load() != key
 }
 
-// Retiring returns the hooks for a read that closes its connection, for its
-// context to yield under [Key]. They call those that are in ctx too.
-func (c *Conns) Retiring(ctx context.Context) *httptrace.ClientTrace {
-	hooks := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { c.given(info, true) }}
-	httptrace.WithClientTrace(ctx, hooks) // chains them, in place
-	return hooks
-}
-
 // given notes that a request got a connection.
 func (c *Conns) given(info httptrace.GotConnInfo, retires bool) {
 	if info.Conn == nil {

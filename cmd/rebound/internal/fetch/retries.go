@@ -62,6 +62,7 @@ func (r *retries) define(f *flags.Set) {
 func (r *retries) settle(f *flags.Set) error {
 	r.policy, r.attemptsFlag = f.Policy, "--attempts"
 	p := &r.policy
+	p.HedgeAfter = rebound.NoLimit // curl does not race a read that hangs
 	if f.Changed("retry") {
 		r.attemptsFlag = "--retry"
 		if p.MaxAttempts != 1 {

@@ -13,6 +13,7 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/flags"
+	"github.com/rebound/rebound/internal/backoff"
 )
 
 const (
@@ -81,6 +82,11 @@ type plan struct {
 func newPlan(policy rebound.Policy) plan {
 	p := plan{policy: policy, giveUp: span{lo: rebound.NoLimit}}
 	budget := cmp.Or(policy.Budget, rebound.NoLimit)
+	if policy.BaseDelay == 0 && len(policy.Schedule) == 0 {
+		usual, _, _ := rebound.Policy{}.DelayRange(1)
+		fitted, _ := backoff.Backoff{Base: usual, Elastic: true}.Fit(budget)
+		policy.BaseDelay = fitted.Base
+	}
 	limited := budget != rebound.NoLimit
 	rows := max(maxPlanRows, len(policy.Schedule))
 	var start span
