@@ -87,12 +87,12 @@ func TestReportTables(t *testing.T) {
 	if *svgDir == "" {
 		t.Skip("needs -svg")
 	}
-	t.Run("targets", func(t *testing.T) { printTable(t, storm.Targets()) })
-	t.Run("hard", func(t *testing.T) { printTable(t, hard()) })
-	t.Run("variations", func(t *testing.T) { printTable(t, storm.Variations()) })
+	t.Run("targets", func(t *testing.T) { printTable(t, contenders, storm.Targets()) })
+	t.Run("hard", func(t *testing.T) { printTable(t, contenders, hard()) })
+	t.Run("variations", func(t *testing.T) { printTable(t, contenders, storm.Variations()) })
 }
 
-func printTable(t *testing.T, scenarios []storm.Scenario) {
+func printTable(t *testing.T, contenders []contender, scenarios []storm.Scenario) {
 	fmt.Print("\n| Scenario |")
 	for _, c := range contenders {
 		fmt.Printf(" %s |", c.name)

@@ -32,6 +32,33 @@ func Targets() []Scenario {
 	}
 }
 
+// Deadlines are the scenarios in which calls have an ordinary timeout.
+func Deadlines() []Scenario {
+	const ms, sec = time.Millisecond, time.Second
+	steady := func(name string, timeout time.Duration, server Model, minSuccess, maxLoad float64) Scenario {
+		return Scenario{Name: name, Calls: 2400, Over: 30 * sec, Timeout: timeout, Server: server, MinSuccess: minSuccess, MaxLoad: maxLoad}
+	}
+	var all []Scenario
+	for _, d := range []time.Duration{250 * ms, 700 * ms, sec} {
+		all = append(all, steady("Flaky 15%, "+d.String(), d, Flaky(0.15), 99, 0),
+			Scenario{Name: "Blip, " + d.String(), Calls: 40, Timeout: d, Server: Down(0, d/3), MinSuccess: 95})
+	}
+	slow := steady("Every answer takes 8s, 10s", 10*sec, Flaky(0), 100, 1.02)
+	slow.Service = 8 * sec
+	return append(all,
+		steady("Outage, 700ms", 700*ms, outage, 0, 1.05),
+		steady("Room for half, 700ms", 700*ms, Capacity(53), 42, 1.15),
+		steady("3% hang, 10s", 10*sec, Hangs(0.03), 99.3, 1.06),
+		steady("Black hole, 10s", 10*sec, Hangs(1), 0, 1.02),
+		slow)
+}
+
+// Lasting returns two minutes of 80 calls a second, at random times, to a server
+// that has too little capacity for them.
+func Lasting(capacity float64, clients int, timeout time.Duration) Scenario {
+	return Scenario{Calls: 9600, Over: 2 * minute, Random: true, Clients: clients, Timeout: timeout, Server: Capacity(capacity)}
+}
+
 // Hard are the scenarios that tokens kept by one client, for each host, find hardest.
 func Hard() []Scenario {
 	return []Scenario{

@@ -13,6 +13,9 @@ import (
 // status for a call's nth request, and is called for one request at a time.
 type Model func(*rand.Rand) func(now time.Duration, nth int) int
 
+// never is the status of a request that hangs.
+const never = 0
+
 // server is the base transport of every client in a run.
 type server struct {
 	scenario Scenario
@@ -36,8 +39,12 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resp.StatusCode == http.StatusTooManyRequests {
 		resp.Header.Set("Retry-After", "1")
 	}
+	takes := cmp.Or(s.scenario.Service, 20*time.Millisecond)
+	if resp.StatusCode == never {
+		takes = 24 * time.Hour
+	}
 	select {
-	case <-time.After(cmp.Or(s.scenario.Service, 20*time.Millisecond)):
+	case <-time.After(takes):
 		return resp, nil
 	case <-req.Context().Done():
 		return nil, req.Context().Err()
@@ -74,6 +81,18 @@ func Flaky(share float64) Model {
 	}
 }
 
+// Hangs never answers a random share of the requests.
+func Hangs(share float64) Model {
+	return func(rng *rand.Rand) func(time.Duration, int) int {
+		return func(time.Duration, int) int {
+			if rng.Float64() < share {
+				return never
+			}
+			return http.StatusOK
+		}
+	}
+}
+
 // FailsEach answers 503 to each call's first n requests.
 func FailsEach(n int) Model {
 	return func(*rand.Rand) func(time.Duration, int) int {
@@ -99,16 +118,21 @@ func RateLimit(perSecond int) Model {
 	}
 }
 
-// Overload is down from 10s to 20s. It earns perSecond units of work a second,
-// and banks or owes at most a tenth of that. Serving a request costs 1 and
-// rejecting it 1/3, so enough retries keep it down for good.
-func Overload(perSecond float64) Model {
+// Capacity earns perSecond units of work a second, and banks or owes at most a
+// tenth of that. Serving a request costs 1 and rejecting it 1/3, so enough
+// retries keep it down for good.
+func Capacity(perSecond float64) Model { return limited(perSecond, 0, 0) }
+
+// Overload is a Capacity that is down from 10s to 20s.
+func Overload(perSecond float64) Model { return limited(perSecond, 10*time.Second, 20*time.Second) }
+
+func limited(perSecond float64, downFrom, downTo time.Duration) Model {
 	return func(*rand.Rand) func(time.Duration, int) int {
 		bank := perSecond / 10
 		balance, updated := bank, time.Duration(0)
 		return func(now time.Duration, _ int) int {
 			balance, updated = min(balance+perSecond*(now-updated).Seconds(), bank), now
-			if balance < 1 || 10*time.Second <= now && now < 20*time.Second {
+			if balance < 1 || downFrom <= now && now < downTo {
 				balance = max(balance-1.0/3, -bank)
 				return http.StatusServiceUnavailable
 			}

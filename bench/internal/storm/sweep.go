@@ -11,13 +11,19 @@ import (
 )
 
 // Ordinary draws a workload in which retries can help: some callers, a first
-// delay, perhaps a deadline, and a fault that plain backoff gets through.
+// delay, perhaps a deadline, and a fault that plain backoff gets through. One in
+// three leaves the delay unset, under a deadline of 200ms to 30s.
 func Ordinary(seed uint64) Scenario {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	// Sizes and times are drawn evenly on a log scale.
 	draw := func(lo, hi float64) float64 { return lo * math.Pow(hi/lo, rng.Float64()) }
 	s := Scenario{Delay: time.Duration(draw(20e6, 1e9))}
-	delays := func(n float64) time.Duration { return time.Duration(n * float64(s.Delay)) }
+	first := s.Delay
+	if seed%3 == 0 {
+		s.Delay, s.Timeout = 0, time.Duration(draw(200e6, 30e9))
+		first = min(s.Timeout/22, time.Second)
+	}
+	delays := func(n float64) time.Duration { return time.Duration(n * float64(first)) }
 	s.Service = delays(draw(0.01, 0.1))
 
 	switch rng.IntN(3) {
@@ -34,7 +40,9 @@ func Ordinary(seed uint64) Scenario {
 	}
 
 	outlasted := 14.0 // plain backoff waits for 15 first delays at the least
-	if rng.IntN(2) == 0 {
+	if s.Timeout > 0 {
+		outlasted = 11
+	} else if rng.IntN(2) == 0 {
 		n := draw(5, 30)
 		s.Timeout, outlasted = delays(n), min(outlasted, n/2)
 	}
@@ -47,6 +55,9 @@ func Ordinary(seed uint64) Scenario {
 	case fault == 1 && s.Timeout == 0:
 		n := 1 + rng.IntN(3)
 		s.Server, s.Name = FailsEach(n), s.Name+fmt.Sprintf("each fails %d times", n)
+	case fault == 1 && s.Delay == 0:
+		share := 0.05 * rng.Float64()
+		s.Server, s.Name = Hangs(share), s.Name+fmt.Sprintf("%.0f%% hang", 100*share)
 	case fault == 2 || fault == 3:
 		s.Server, s.BadPath = Flaky(0.05*rng.Float64()), 0.3*rng.Float64()
 		if s.BadCode = http.StatusServiceUnavailable; fault == 3 {
