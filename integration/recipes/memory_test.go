@@ -13,11 +13,8 @@ import (
 // inMemory puts a memoryPool in place of the pool under rt, a rebound Transport.
 func inMemory(rt http.RoundTripper, h http.Handler, think, stall time.Duration) {
 	retries, pool := rt.(*rebound.Transport), memoryPool(h, think, stall)
-	switch retries.Base.(type) {
-	case minuteHint:
+	if _, ok := retries.Base.(minuteHint); ok {
 		pool = minuteHint{pool}
-	case wholeAnswers:
-		pool = wholeAnswers{pool}
 	}
 	retries.Base = pool
 }
