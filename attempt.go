@@ -3,6 +3,7 @@ package rebound
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/rebound/rebound/internal/exchange"
 	"github.com/rebound/rebound/internal/fault"
@@ -50,11 +51,11 @@ func (a *attempt) aim(req *http.Request, to route.Target) {
 }
 
 // send calls base. The response is put in the terms of the caller's request.
-func (a *attempt) send(base http.RoundTripper, body *replay.Body, callers *http.Request) {
+func (a *attempt) send(base http.RoundTripper, body *replay.Body, callers *http.Request, now time.Time) {
 	if a.permit != nil {
 		a.exchange.WhenOver(a.permit)
 	}
-	a.Result = a.exchange.Send(base, body)
+	a.Result = a.exchange.Send(base, body, now)
 	if a.abandoned = a.TimedOut; a.Response != nil {
 		a.Response.Request = callers
 		a.target.MoveBack(a.Response, a.req.URL)

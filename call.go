@@ -145,7 +145,7 @@ func (c *call) wait(p plan) Reason {
 // reason to stop instead, the last response is still whole.
 func (c *call) admit(p plan) Reason {
 	to := p.target
-	if !p.failover {
+	if !p.failover && !c.route.Direct() {
 		var stop Reason
 		if to, stop = c.pick(); stop != goOn {
 			return stop
@@ -280,9 +280,9 @@ func (c *call) send(p plan) {
 		failed.discard()
 	}
 	c.attempts++
-	a := c.next
+	a, now := c.next, time.Now()
 	var r *race
-	if delay, hang := hedgeDelay(&c.retrier, a.target, c.hedgeable); delay > 0 {
+	if delay, hang := hedgeDelay(&c.retrier, a.target, c.hedgeable, now); delay > 0 {
 		if r = &c.firstRace; r.first != nil {
 			r = new(race)
 		}
@@ -290,7 +290,7 @@ func (c *call) send(p plan) {
 		a.exchange.WhenLate(delay, r)
 		defer r.abort()
 	}
-	a.send(c.base, &c.body, c.req)
+	a.send(c.base, &c.body, c.req, now)
 
 	kept, lost := a, (*attempt)(nil)
 	if r != nil && r.close() {

@@ -32,21 +32,21 @@ var errLost = fmt.Errorf("the attempt lost a hedged race: %w", context.Canceled)
 // hedgeDelay returns how long an attempt may take before it is raced, or zero
 // for ever. hang says that no hedge was asked for, but that the call would end
 // before the attempt could time out and be retried.
-func hedgeDelay(r *retrier, to route.Target, hedgeable bool) (delay time.Duration, hang bool) {
+func hedgeDelay(r *retrier, to route.Target, hedgeable bool, now time.Time) (delay time.Duration, hang bool) {
 	switch {
 	case !hedgeable:
 		return 0, false
 	case to.Probe: // under any policy, so that its caller still gets an answer
-		return min(unlearnedHedgeDelay, r.timeout(time.Now())/2), false
+		return min(unlearnedHedgeDelay, r.timeout(now)/2), false
 	case r.routing.Hedge:
 		if usual := cmp.Or(r.policy.HedgeAfter, to.HedgeDelay()); usual > 0 {
 			return usual, false
 		}
-		return min(unlearnedHedgeDelay, r.timeout(time.Now())/2), false
+		return min(unlearnedHedgeDelay, r.timeout(now)/2), false
 	case !r.racesHangs || !plainRead(r.req.Method) || r.backoff.Exhausted(r.attempts):
 		return 0, false
 	}
-	if left := r.budget.TimeLeft(time.Now()); minHang < left && left <= defaultAttemptTimeout {
+	if left := r.budget.TimeLeft(now); minHang < left && left <= defaultAttemptTimeout {
 		return max(left/2, minHang), true
 	}
 	return 0, false
@@ -120,7 +120,7 @@ func (r *race) Late() {
 	if r.sent = true; r.hang {
 		r.retrier.idle.Suspect() // or the twin might get another dead connection
 	}
-	h.send(r, body, r.retrier.req)
+	h.send(r, body, r.retrier.req, time.Now())
 	won = r.judge(h, r.first)
 }
 

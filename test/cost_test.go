@@ -44,7 +44,7 @@ func TestAllocationsOfASuccess(t *testing.T) {
 	}
 	for req, most := range map[*http.Request]float64{
 		request(context.Background(), "GET", mockURL, nil):                                   7,
-		request(context.Background(), "POST", mockURL, strings.NewReader(content(1<<10, 1))): 9,
+		request(context.Background(), "POST", mockURL, strings.NewReader(content(1<<10, 1))): 10,
 	} {
 		between(t, req.Method+"'s allocations over the base", allocs(&rebound.Transport{Base: base}, req)-allocs(base, req), 1, most)
 	}

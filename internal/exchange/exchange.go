@@ -91,8 +91,8 @@ func (x *Exchange) Buffer(limit int64) { x.bufferLimit = limit }
 func (x *Exchange) WhenOver(e Ender) { x.body.ender = e }
 
 // Send calls base, with the next body of source.
-func (x *Exchange) Send(base http.RoundTripper, source *replay.Body) Result {
-	r := Result{Began: time.Now()}
+func (x *Exchange) Send(base http.RoundTripper, source *replay.Body, now time.Time) Result {
+	r := Result{Began: now}
 	x.upload.source = source
 	x.upload.attach(&x.req)
 	x.timeouts.start(r.Began)
@@ -123,7 +123,7 @@ func (x *Exchange) Send(base http.RoundTripper, source *replay.Body) Result {
 		_ = resp.Body.Close()
 	}
 	x.body.release()
-	r.Err, r.Unprocessed = err, !responded && x.upload.trace.Unprocessed(err)
+	r.Err, r.Unprocessed = err, !responded && x.upload.unprocessed(err)
 	return r
 }
 
@@ -135,6 +135,7 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 		return base.RoundTrip(req)
 	}
 	once := !x.config.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)
+	u.trace = new(wire.Trace)
 	if x.ctx.hooks = u.trace.Start(req, u, x.config.Conns, once); once {
 		req.Header = safety.HideBlankKeys(req.Header)
 	}

@@ -55,7 +55,7 @@ func open(ctx context.Context, method string, within time.Duration, hedge bool) 
 	return r
 }
 
-func (r *rig) send(b base) Result { return r.Send(b, &r.body) }
+func (r *rig) send(b base) Result { return r.Send(b, &r.body, time.Now()) }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -14,7 +14,7 @@ type version struct {
 	part                 byteRange // zero unless the status is 206
 	etag, modified, date string
 	encoding             string
-	digests              [len(digestHeaders)][]string
+	digests              string // as a list
 	status               int32
 	decoded              bool // net/http decompresses the body
 	partial              bool // it has a Content-Range, whatever its status
@@ -24,9 +24,7 @@ func (v *version) read(resp *http.Response) {
 	h := resp.Header
 	v.status, v.length, v.decoded = int32(resp.StatusCode), -1, resp.Uncompressed
 	v.etag, v.encoding = first(h["Etag"]), strings.Join(h["Content-Encoding"], ",")
-	for i, name := range digestHeaders {
-		v.digests[i] = h[name]
-	}
+	v.digests = strings.Join(slices.Concat(h["Repr-Digest"], h["Digest"], h["X-Goog-Hash"]), ",")
 	v.partial = len(h["Content-Range"]) > 0
 	if v.modified = first(h["Last-Modified"]); v.modified != "" {
 		v.date = first(h["Date"])
@@ -43,13 +41,11 @@ func (v *version) read(resp *http.Response) {
 	}
 }
 
-// digestHeaders hold checksums of the whole body, even in an answer with a part of it.
-var digestHeaders = [...]string{"Repr-Digest", "Digest", "X-Goog-Hash"}
-
-// checksums returns the answer's checksums, by algorithm.
+// checksums returns the answer's checksums, by algorithm. They are of the whole
+// body, even in an answer with a part of it.
 func (v *version) checksums() map[string]string {
 	sums := map[string]string{}
-	for item := range strings.SplitSeq(strings.Join(slices.Concat(v.digests[:]...), ","), ",") {
+	for item := range strings.SplitSeq(v.digests, ",") {
 		item, _, _ = strings.Cut(item, ";")
 		if algorithm, sum, ok := strings.Cut(strings.TrimSpace(item), "="); ok {
 			sums[strings.ToLower(algorithm)] = strings.Trim(sum, ":")

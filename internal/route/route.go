@@ -100,12 +100,15 @@ func (r *Route) known() hosts.CallState {
 	return hosts.CallState{Host: r.config.Hosts.Find(endpoint.Host(r.url))}
 }
 
+// Direct reports whether there is nothing to choose: the zero Target will do.
+func (r *Route) Direct() bool { return r.backends == nil }
+
 // Several reports whether the call has more than one backend.
 func (r *Route) Several() bool { return len(r.backends) > 1 }
 
 // Pick returns where the next attempt goes. Its error is ErrNoToken or a *Down.
 func (r *Route) Pick(q Query) (Target, error) {
-	if r.backends == nil {
+	if r.Direct() {
 		return Target{}, nil
 	}
 	t, starved := r.pick(q, false)
