@@ -9,6 +9,7 @@ import (
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/limit"
+	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/route"
 	"github.com/rebound/rebound/internal/safety"
@@ -34,7 +35,7 @@ type attempt struct {
 }
 
 func (a *attempt) open(r *retrier, number int, hedge bool) {
-	a.hedged = hedge
+	a.hedged, a.steering().Balance = hedge, r.policy.Balance
 	a.exchange.Open(&r.exchange, &r.budget, number, hedge)
 	if !r.resuming { // which has to keep each byte that it gets
 		a.exchange.Buffer(r.policy.MaxBufferedResponse)
@@ -45,6 +46,7 @@ func (a *attempt) open(r *retrier, number int, hedge bool) {
 func (a *attempt) aim(req *http.Request, to route.Target) {
 	a.req, a.target = a.exchange.Prepare(req), to
 	to.Move(a.req)
+	a.steering().Host = a.req.URL.Host
 	if entry := to.Entry(); entry != nil {
 		a.endpoint = entry.Text
 	}
@@ -55,11 +57,20 @@ func (a *attempt) send(base http.RoundTripper, body *replay.Body, callers *http.
 	if a.permit != nil {
 		a.exchange.WhenOver(a.permit)
 	}
+	a.target.AddInFlight(1)
+	defer a.target.AddInFlight(-1)
 	a.Result = a.exchange.Send(base, body, now)
 	if a.abandoned = a.TimedOut; a.Response != nil {
 		a.Response.Request = callers
 		a.target.MoveBack(a.Response, a.req.URL)
 	}
+}
+
+func (a *attempt) steering() *pool.Steering { return a.exchange.Steering() }
+
+// sameBackend reports whether two attempts went to one endpoint and address.
+func (a *attempt) sameBackend(b *attempt) bool {
+	return a.target.Entry() == b.target.Entry() && a.steering().Addr() == b.steering().Addr()
 }
 
 // sent tells an attempt from a refusal, and from the break that a resume starts with.
@@ -79,9 +90,7 @@ func (a *attempt) judge(r *retrier) {
 		a.classify(r)
 		a.applied = write && a.mayHaveRun()
 	}
-	if a.Response != nil && !a.Retry && a.signal == hosts.Nothing && a.Response.StatusCode < http.StatusInternalServerError {
-		a.signal = hosts.Answered
-	}
+	a.settleSignal()
 	a.reportToLimiter()
 }
 
@@ -105,11 +114,26 @@ func (a *attempt) classify(r *retrier) {
 	r.policy.Classify(e, &a.Verdict)
 }
 
+// report tells its host and its address what a judged attempt shows of them.
+func (a *attempt) report(r *retrier, to *route.Route) {
+	result := a.hostResult(r)
+	if result.Unanswered {
+		r.idle.Suspect()
+	}
+	a.steering().Done(pool.Outcome{
+		Began: a.Began, Answered: a.signal == hosts.Answered,
+		Failed: result.Faulty, Transient: a.Retry || a.abandoned || a.unusable, TimedOut: result.Unanswered,
+	})
+	if to.Done(a.target, result, a.Retry, a.After); to.Several() {
+		to.Demote(a.target, a.permit.Paused()) // a spent quota too
+	}
+}
+
 // hostResult returns what a judged attempt shows of its host.
 func (a *attempt) hostResult(r *retrier) hosts.Result {
 	result := hosts.Result{
 		Signal: a.signal, Began: a.Began, Took: a.Took, Responded: a.Response != nil,
-		Abandoned: a.abandoned, Probe: a.target.Probe, Retired: a.req.Close,
+		Abandoned: a.abandoned, Probe: a.target.Probe, Retired: a.req.Close, Faulty: a.faulty(),
 	}
 	// Unless hedges were asked for, a host that is slow or gone soon gets none.
 	result.EarnsHedge = r.attempts == 1 && !a.hedged && (r.routing.Hedge || a.signal == hosts.Answered && !a.late)

@@ -84,6 +84,10 @@ func (c *call) run() (resp *http.Response, err error) {
 // plan returns how to go on after the last attempt, or why to stop.
 func (c *call) plan() (plan, Reason) {
 	last := c.last
+	otherAddress := c.leavesAddress(last)
+	if last.unusable && !c.backoff.Exhausted(c.attempts) && (otherAddress || c.route.Exclude(last.target)) {
+		last.Retry = true // it is final only where it was
+	}
 	if stop := c.mustStop(&last.outcome); stop != goOn {
 		return plan{}, stop
 	}
@@ -91,11 +95,9 @@ func (c *call) plan() (plan, Reason) {
 		return plan{}, ReasonBody
 	}
 	q := c.query()
-	if last.sent() {
-		if to, ok := c.route.Failover(q); ok {
-			c.failovers++
-			return plan{failover: true, target: to}, goOn
-		}
+	if to, ok := c.failover(q, otherAddress); ok {
+		c.failovers++
+		return plan{failover: true, target: to}, goOn
 	}
 	if down := c.route.FailFast(q); down != nil {
 		c.refuse(down, down.After)
@@ -110,6 +112,25 @@ func (c *call) plan() (plan, Reason) {
 		return plan{}, ReasonLimited
 	}
 	return plan{}, stop
+}
+
+// leavesAddress reports whether a's retry may go at once to another address of its
+// host. Under Balance only the first may, or a blip would use up every attempt.
+func (c *call) leavesAddress(a *attempt) bool {
+	wanted := a.unusable || c.policy.Balance && c.attempts == 1 && a.Retry && a.Safe && a.faulty() && a.After == 0
+	return wanted && !c.backoff.Exhausted(c.attempts) && a.steering().HasOther(c.budget.Context())
+}
+
+// failover returns a target that the retry can go to without a wait, if there is one.
+func (c *call) failover(q route.Query, otherAddress bool) (route.Target, bool) {
+	if !c.last.sent() {
+		return route.Target{}, false
+	}
+	q.NeedsToken = q.NeedsToken && !c.last.unusable // nothing has been sent yet
+	if to, ok := c.route.Failover(q); ok || !otherAddress {
+		return to, ok
+	}
+	return c.route.Again(q, c.last.target)
 }
 
 // pauseCoversHint reports whether the wait is for a hint, and the Limiter will
@@ -160,8 +181,11 @@ func (c *call) admit(p plan) Reason {
 	}
 	c.next.open(&c.retrier, c.attempts+1, false)
 	c.next.aim(req, to)
-	if !safety.Upgrade(req) && c.route.Retire(to) {
-		c.next.req.Close = true
+	if c.last != nil {
+		c.next.steering().Avoid(c.last.steering())
+	}
+	if !safety.Upgrade(req) && c.route.Retire(to) && !req.Close {
+		c.next.req.Close, c.next.steering().Retires = true, true
 	}
 	if stop := c.acquire(c.next, p); stop != goOn || c.last == nil {
 		return stop
@@ -281,6 +305,9 @@ func (c *call) send(p plan) {
 	}
 	c.attempts++
 	a, now := c.next, time.Now()
+	if c.route.Several() && !c.backoff.Exhausted(c.attempts) && c.route.Untried(a.target, c.query()) {
+		a.exchange.ConnectWithin(c.connectLimit(now))
+	}
 	var r *race
 	if delay, hang := hedgeDelay(&c.retrier, a.target, c.hedgeable, now); delay > 0 {
 		if r = &c.firstRace; r.first != nil {
@@ -307,14 +334,7 @@ func (c *call) send(p plan) {
 
 // done takes a judged attempt into its host's state and the call's, and reports it.
 func (c *call) done(a *attempt) {
-	result := a.hostResult(&c.retrier)
-	if result.Unanswered {
-		c.idle.Suspect()
-	}
-	c.route.Done(a.target, result, a.Retry, a.After)
-	if c.route.Several() {
-		c.route.Demote(a.target, a.permit.Paused()) // a spent quota too
-	}
+	a.report(&c.retrier, &c.route)
 	if a.applied && !c.policy.AssumeIdempotent && !safety.IdempotentMethod(c.req.Method) {
 		c.route.StayAt(a.target) // another endpoint may not know its key
 	}
@@ -324,14 +344,6 @@ func (c *call) done(a *attempt) {
 		a.discard()
 		a.Response, a.Err = nil, fault.After(a.failure(), c.failure)
 	}
-}
-
-// broke makes a break in a response body the call's last outcome.
-func (c *call) broke(err error) {
-	c.last = new(attempt)
-	c.last.Err = err
-	c.last.judge(&c.retrier)
-	c.note(&c.last.outcome)
 }
 
 // finish reports the end of the call, and returns what its caller gets.

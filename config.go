@@ -56,7 +56,7 @@ func requestConfig(p *Policy) *config {
 		extraStatuses: p.ExtraStatuses, assumeIdempotent: p.AssumeIdempotent,
 		overheard: p.Classify != nil || p.OnAttempt != nil || p.OnDone != nil,
 	}
-	c.routing.AllWaits, c.routing.FailFast = c.waits.Longest(), p.FailFast
+	c.routing.AllWaits, c.routing.FailFast, c.routing.Balance = c.waits.Longest(), p.FailFast, p.Balance
 	c.routing.Hedge = (p.Hedge || p.HedgeAfter != 0) && p.HedgeAfter != NoLimit
 	c.racesHangs = p.AttemptTimeout == 0 && p.HedgeAfter != NoLimit
 	c.exchange.AssumeIdempotent = p.AssumeIdempotent

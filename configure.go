@@ -21,7 +21,8 @@ import (
 // comment. In a text with line ends, so does a ; at the start of a line.
 // The names are attempts, delay, multiplier, max-delay, schedule,
 // jitter, attempt-timeout, stall-timeout, budget, retry-status, idempotent,
-// endpoints, fail-fast, hedge and hedge-after, in any case and with - or _.
+// endpoints, fail-fast, hedge, hedge-after and balance, in any case and with
+// - or _.
 // A duration is Go's, or plain seconds. A list replaces the old one. The value
 // none lifts a limit, and default unsets a field.
 //
@@ -131,6 +132,7 @@ func (p *Policy) fields() fields {
 		bindSwitch("fail-fast", &p.FailFast),
 		bindSwitch("hedge", &p.Hedge),
 		bind("hedge-after", &p.HedgeAfter, values.Limit, limitText),
+		bindSwitch("balance", &p.Balance),
 	}
 	hedge := fs.named("hedge")
 	setHedge := hedge.set

@@ -16,9 +16,9 @@ import (
 type download struct {
 	body   resume.Body
 	origin *call
-	link   *http.Request   // the origin's, or that with a renewed link
-	home   *endpoint.Entry // where the last bytes came from
-	again  *call           // the attempts since the download last got further
+	link   *http.Request // the origin's, or that with a renewed link
+	from   *attempt      // which gave the last bytes
+	again  *call         // the attempts since the download last got further
 }
 
 // makeResumable makes the body of a finished call's response go on when it
@@ -28,7 +28,7 @@ func makeResumable(c *call) {
 	if c.policy.DisableResume || !resume.Repeatable(c.req) || !a.succeeded() || !a.exchange.HasBody() || !resume.Possible(a.Response) {
 		return
 	}
-	d := &download{origin: c, link: c.req, home: a.target.Entry()}
+	d := &download{origin: c, link: c.req, from: a}
 	d.body.Start(c.budget.Context(), a.Response, c.route.Several(), d)
 }
 
@@ -51,6 +51,8 @@ func (d *download) Resume(ctx context.Context, cause error) error {
 	return err
 }
 
+func (d *download) home() *endpoint.Entry { return d.from.target.Entry() }
+
 // attempts returns the call that pays for a break. Attempts and budget start
 // afresh only if the download has got further, so that a server that yields
 // nothing cannot keep it going.
@@ -58,7 +60,7 @@ func (d *download) attempts(ctx context.Context) *call {
 	advanced := d.body.Advanced()
 	if advanced || d.again == nil {
 		b := budget.New(ctx, d.origin.budget.Cancel(), &d.origin.budgetLimit)
-		d.again = d.followUp(b, d.origin.req, d.home)
+		d.again = d.followUp(b, d.origin.req, d.home())
 		if d.again.attempts = 1; !advanced {
 			d.again.attempts = d.origin.attempts
 		}
@@ -77,17 +79,17 @@ func (d *download) followUp(b budget.Budget, req *http.Request, preferred *endpo
 // fetch has c get answers until one continues the body. An answer that cannot
 // be used is one more break.
 func (d *download) fetch(c *call, cause error) error {
-	c.broke(cause)
+	d.broke(c, cause)
 	for asked := false; ; {
 		ranged := d.body.Request(d.link)
 		c.requestFor = func(at *endpoint.Entry) *http.Request {
-			if at != d.home {
+			if at != d.home() {
 				return d.link
 			}
 			return ranged
 		}
 		resp, err := c.run()
-		if c.last.target.Entry() != d.home {
+		if c.last.target.Entry() != d.home() {
 			d.body.SentWhole()
 		}
 		if issuer := resume.Issuer(d.link, resp); issuer != nil && !asked {
@@ -111,8 +113,17 @@ func (d *download) fetch(c *call, cause error) error {
 		default:
 			return besides(err, cause)
 		}
-		c.broke(err)
+		d.broke(c, err)
 	}
+}
+
+// broke makes a break the last outcome of c, which then goes back to the same address.
+func (d *download) broke(c *call, err error) {
+	c.last = new(attempt)
+	c.last.Err = err
+	c.last.steering().Follow(d.from.steering())
+	c.last.judge(&c.retrier)
+	c.note(&c.last.outcome)
 }
 
 // join goes on from c's answer, or else discards it.
@@ -124,7 +135,7 @@ func (d *download) join(c *call, resp *http.Response) error {
 		c.last.discard()
 		return err
 	}
-	d.home = c.last.target.Entry()
+	d.from = c.last
 	return nil
 }
 

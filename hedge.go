@@ -142,6 +142,7 @@ func (r *race) admit(h *attempt) bool {
 		return false
 	}
 	h.aim(r.retrier.req, to)
+	h.steering().Avoid(r.first.steering())
 	l := r.retrier.policy.Limiter
 	if l == nil {
 		return true
@@ -188,8 +189,8 @@ func (r *race) judge(runner, other *attempt) (won bool) {
 func (r *race) lose(a *attempt) {
 	if a.Response != nil {
 		a.After, _ = RetryAfter(a.Response.Header, time.Now())
-	} else if a.Err = errLost; r.winner.hedged && r.winner.target.Entry() != a.target.Entry() {
-		a.signal, a.abandoned = hosts.Failed, true // another host was quicker, despite its late start
+	} else if a.Err = errLost; r.winner.hedged && !a.sameBackend(r.winner) {
+		a.signal, a.abandoned = hosts.Failed, true // another backend was quicker, despite its late start
 	}
 	if !r.winner.succeeded() && !safety.ReadOnly(a.req.Method) { // so the caller must hear that this one may have
 		a.applied = a.mayHaveRun() || a.succeeded()

@@ -143,7 +143,7 @@ type Policy struct {
 	Limiter *Limiter `ignored:"true"` // or envconfig would fill it, and a zero Limiter is active
 
 	// Endpoints are base URLs that serve the same thing, best first. A request
-	// whose URL begins with one of them goes to the first that is up, starting
+	// whose URL begins with one of them goes to the first that is healthy, starting
 	// with its own, and a retry goes at once to the next. Each of them gets the
 	// request's headers, credentials included. There may be at most 100. [Do]
 	// ignores it.
@@ -165,6 +165,10 @@ type Policy struct {
 	// host's recent answers. NoLimit turns off Hedge, and the race for a read
 	// that hangs.
 	HedgeAfter time.Duration
+
+	// Balance spreads calls over a host's addresses, and over Endpoints, by their
+	// load and speed. The addresses need [NewClient] or a [Pool]. [Do] ignores it.
+	Balance bool
 }
 
 // Jitter turns a delay d into a uniform draw from [Low*d, High*d].

@@ -167,6 +167,17 @@ func (r *retrier) timeout(now time.Time) time.Duration {
 	return min(r.budget.TimeLeft(now), r.exchange.AttemptTimeout.Duration)
 }
 
+// connectLimit returns how long an attempt that could go to another endpoint
+// waits for a connection, or zero for as long as for its answer. In the second
+// half of a call it stays, since the network may be slow to all of them.
+func (r *retrier) connectLimit(now time.Time) time.Duration {
+	limit := min(max(r.timeout(now)/4, 500*time.Millisecond), 3*time.Second)
+	if now.Sub(r.budget.Start())+limit > r.budget.TimeLeft(now)-limit {
+		return 0
+	}
+	return limit
+}
+
 // claim describes an attempt's request to the Limiter.
 func (r *retrier) claim(req *http.Request) limit.Claim {
 	return limit.Claim{Key: r.policy.Limiter.key(req), Since: r.budget.Start(), Cancel: r.budget.Cancel(), Log: r, Failures: r.attempts}

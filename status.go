@@ -35,6 +35,7 @@ type outcome struct {
 	signal      hosts.Signal // what it shows of its host
 	abandoned   bool         // it failed only in that we stopped waiting
 	interrupted bool         // by the end of the caller's context
+	unusable    bool         // its backend failed the handshake, and nothing was sent
 	declined    bool         // it is a write, and got a 503 that came before any work
 	applied     bool         // it is a write that failed, and may have run
 	doubtful    bool         // it is a write whose refusal may be an earlier attempt's doing
@@ -76,6 +77,30 @@ func (o *outcome) mayHaveRun() bool {
 	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || o.Retry && !o.Safe
 }
 
+// settleSignal brings the signal into line with the final verdict, so that only
+// what the policy retries takes a host down.
+func (o *outcome) settleSignal() {
+	switch {
+	case o.Response == nil:
+	case o.Response.StatusCode < http.StatusInternalServerError:
+		if !o.Retry && o.signal == hosts.Nothing {
+			o.signal = hosts.Answered
+		}
+	case o.Retry && o.Response.StatusCode != http.StatusNotImplemented:
+		o.signal = hosts.Failed
+	default:
+		o.signal = hosts.Nothing
+	}
+}
+
+// faulty reports whether the outcome counts against its backend, whatever the policy.
+func (o *outcome) faulty() bool {
+	if o.Response != nil {
+		return o.Response.StatusCode >= http.StatusInternalServerError && o.Response.StatusCode != http.StatusNotImplemented
+	}
+	return o.signal == hosts.Failed || o.signal == hosts.Refused || o.unusable
+}
+
 // classifiable reports whether Classify may change the verdict.
 func (o *outcome) classifiable() bool {
 	return !o.interrupted && !o.doubtful && (o.Response == nil || !safety.NeverRetried(o.Response.StatusCode))
@@ -100,6 +125,7 @@ func (c *classifier) judgeError(o *outcome, req *http.Request, ended error) {
 	}
 	// A failing request body can return the very errors that a network does.
 	o.Retry = !o.BodyFailed && c.transient(o.Err)
+	o.unusable = !o.BodyFailed && o.Safe && fault.Handshake(o.Err)
 	if refused, ok := fault.ConnectStatus(o.Err); ok {
 		o.After, o.signal = refused.After, statusSignal(refused.Status)
 	} else if o.Retry && fault.TimedOut(o.Err) {

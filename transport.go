@@ -1,18 +1,13 @@
 package rebound
 
 import (
-	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"sync/atomic"
-	"time"
-
-	"github.com/hashicorp/go-cleanhttp"
 
 	"github.com/rebound/rebound/internal/exchange"
-	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
+	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/wire"
 )
 
@@ -39,7 +34,8 @@ type Transport struct {
 	unedited atomic.Pointer[config] // of Policy as it is
 	hosts    hosts.Table
 	conns    wire.Conns
-	idle     exchange.IdleCloser // of NewClient's pool, however Base has been wrapped since
+	pool     *pool.Pool          // NewClient's, around the Base that it made
+	idle     exchange.IdleCloser // of that, however Base has been wrapped since
 }
 
 // RoundTrip sends req until it gets an answer that is not worth retrying, or
@@ -114,36 +110,30 @@ func (t *Transport) CloseIdleConnections() {
 }
 
 func (t *Transport) base() http.RoundTripper {
-	if t.Base == nil {
+	switch base := t.Base.(type) {
+	case nil:
 		return http.DefaultTransport
+	case *Pool:
+		return base.open()
+	case *http.Transport:
+		if t.pool != nil && base == t.pool.Shared() {
+			return t.pool
+		}
 	}
 	return t.Base
 }
 
 // NewClient returns a client whose Transport is a [*Transport] with policy p,
-// over a connection pool of its own. The pool keeps 100 idle connections to a
+// over an [*http.Transport] of its own, with a [Pool] built in. It keeps 100 idle connections to a
 // host, and 500 in all. It gets over those that have died silently: it pings
 // quiet HTTP/2 connections, and a timeout closes the idle ones.
 //
 // The client has no Timeout, which would cut long downloads short; the
 // policy's limits bound it instead.
 func NewClient(p Policy) *http.Client {
-	pool := cleanhttp.DefaultPooledTransport()
-	// A dead connection is found within two thirds of an attempt. Under a
-	// second, pings would pester servers and fail connections that are just slow.
 	c := requestConfig(&p)
-	ping := min(max(min(c.exchange.AttemptTimeout.Duration, c.budgetLimit.Duration)/3, time.Second), 15*time.Second)
-	pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: ping, PingTimeout: ping}
-	pool.OnProxyConnectResponse = checkConnect
-	// go-cleanhttp's bound follows the CPU count, so most of a burst would dial anew.
-	pool.MaxIdleConnsPerHost, pool.MaxIdleConns = 100, 500
-	return &http.Client{Transport: &Transport{Base: pool, Policy: p, idle: exchange.IdleCloser{Pool: pool}}}
-}
-
-func checkConnect(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
-	if resp.StatusCode == http.StatusOK {
-		return nil
-	}
-	after, _ := RetryAfter(resp.Header, time.Now())
-	return &fault.ConnectError{Status: resp.StatusCode, After: after}
+	base := newBase(min(c.exchange.AttemptTimeout.Duration, c.budgetLimit.Duration))
+	t := &Transport{Base: base, Policy: p, pool: pool.New(base, lookUp)}
+	t.idle.Pool = t.pool
+	return &http.Client{Transport: t}
 }

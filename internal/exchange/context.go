@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http/httptrace"
 
+	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/wire"
 )
 
@@ -17,15 +18,18 @@ type HiddenKey struct{}
 // attemptContext is the context that Base sees.
 type attemptContext struct {
 	context.Context
-	number int
-	hooks  *httptrace.ClientTrace // nil if the caller's are not replaced
-	hedge  bool                   // the caller's hooks are hidden: they are not made for two attempts at once
+	steering pool.Steering
+	number   int
+	hooks    *httptrace.ClientTrace // nil if the caller's are not replaced
+	hedge    bool                   // the caller's hooks are hidden: they are not made for two attempts at once
 }
 
 func (c *attemptContext) Value(key any) any {
 	switch key.(type) {
 	case NumberKey:
 		return c.number
+	case pool.SteeringKey:
+		return &c.steering
 	case HiddenKey:
 		return nil
 	}

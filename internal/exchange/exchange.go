@@ -11,6 +11,7 @@ import (
 
 	"github.com/rebound/rebound/internal/budget"
 	"github.com/rebound/rebound/internal/lookahead"
+	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/span"
@@ -65,7 +66,7 @@ func (x *Exchange) Open(c *Config, b *budget.Budget, number int, hedge bool) {
 	x.config = c
 	x.timeouts.attempt, x.timeouts.stall, x.timeouts.budget = &c.AttemptTimeout, &c.StallTimeout, b
 	x.upload.timeouts, x.body.timeouts, x.body.upload = &x.timeouts, &x.timeouts, &x.upload
-	x.ctx = attemptContext{Context: x.timeouts.Watch(b.Context()), number: number, hedge: hedge}
+	x.ctx.Context, x.ctx.number, x.ctx.hedge = x.timeouts.Watch(b.Context()), number, hedge
 }
 
 // Opened reports whether Open was called.
@@ -73,6 +74,9 @@ func (x *Exchange) Opened() bool { return x.config != nil }
 
 // Context returns the context that Base sees.
 func (x *Exchange) Context() context.Context { return &x.ctx }
+
+// Steering returns what passes between x and a Pool in Base.
+func (x *Exchange) Steering() *pool.Steering { return &x.ctx.steering }
 
 // Prepare returns x's own shallow copy of req, which may be changed until Send.
 func (x *Exchange) Prepare(req *http.Request) *http.Request {
@@ -83,6 +87,9 @@ func (x *Exchange) Prepare(req *http.Request) *http.Request {
 // WhenLate has a told, on a goroutine of its own, if Send takes longer than d.
 // It is called before Send, and a may hear just after Send has returned.
 func (x *Exchange) WhenLate(d time.Duration, a watchdog.Alarm) { x.timeouts.SetAlarm(d, a) }
+
+// ConnectWithin makes Send fail if Base looks for a connection for longer than d.
+func (x *Exchange) ConnectWithin(d time.Duration) { x.timeouts.connect = d }
 
 // Buffer makes Send read a 2xx body of up to limit bytes, and fail if that breaks.
 func (x *Exchange) Buffer(limit int64) { x.bufferLimit = limit }
@@ -127,11 +134,12 @@ func (x *Exchange) Send(base http.RoundTripper, source *replay.Body, now time.Ti
 	return r
 }
 
-// roundTrip calls base, and traces a write. Where net/http is kept from
+// roundTrip calls base, with a trace if it needs one. Where net/http is kept from
 // resending one, it makes the resends that are safe in its place.
 func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	req, u := &x.req, &x.upload
-	if safety.ReadOnly(req.Method) && !req.Close { // writes must know which connection a read retires
+	// Writes must know which connection a read retires.
+	if safety.ReadOnly(req.Method) && !req.Close && x.timeouts.connect == 0 {
 		return base.RoundTrip(req)
 	}
 	once := !x.config.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)

@@ -1,7 +1,6 @@
 package exchange
 
 import (
-	"net/http"
 	"sync/atomic"
 	"time"
 )
@@ -10,7 +9,7 @@ import (
 // firewall can forget them all in silence, and there are more of them than a
 // call has attempts. Its zero value has no pool, and does nothing.
 type IdleCloser struct {
-	Pool   *http.Transport
+	Pool   interface{ CloseIdleConnections() }
 	closed atomic.Pointer[time.Time]
 }
 

@@ -14,6 +14,7 @@ type timeouts struct {
 	watchdog.Watchdog
 	attempt, stall *budget.Limit
 	budget         *budget.Budget
+	connect        time.Duration // zero: none
 	left           time.Duration // of the budget, at the start
 	excused        time.Duration // the upload's time, if the budget is not charged for it
 }
@@ -34,6 +35,20 @@ func (t *timeouts) headersDue(progressed time.Duration) watchdog.Deadline {
 		return watchdog.Deadline{At: due, Err: t.attempt}
 	}
 	return watchdog.Deadline{At: left, Err: limit}
+}
+
+// connecting brings the timeout forward, until connected puts it back.
+func (t *timeouts) connecting() {
+	if now := t.Now(); t.connect > 0 && now+t.connect < t.headersDue(0).At {
+		limit := &budget.Limit{Field: "the time to connect", Duration: t.connect}
+		t.Move(now, watchdog.Deadline{At: now + t.connect, Err: limit})
+	}
+}
+
+func (t *timeouts) connected() {
+	if t.connect > 0 {
+		t.Move(t.Now(), t.headersDue(0))
+	}
 }
 
 // progress puts the timeout off, now that so many bytes have been sent.

@@ -45,6 +45,12 @@ func (u *upload) Pending() bool { return u.trace != nil && u.trace.Pending() }
 // BodyRead is for wire.Attempt.
 func (u *upload) BodyRead() int64 { return u.reads.Load() - replay.Unread(u.plain) }
 
+// Connecting is for wire.Attempt.
+func (u *upload) Connecting() { u.timeouts.connecting() }
+
+// Connected is for wire.Attempt.
+func (u *upload) Connected() { u.timeouts.connected() }
+
 // Abort is for wire.Attempt.
 func (u *upload) Abort(cause error) { u.timeouts.Cancel(cause) }
 

@@ -38,6 +38,12 @@ func TimedOut(err error) bool {
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
+// Handshake reports whether err is a TLS failure that no retry at the same server
+// would mend: a bad certificate, an alert, or a port that does not speak TLS.
+func Handshake(err error) bool {
+	return !Transient(err) && (badCertificate(err) || is[tls.RecordHeaderError](err) || hasText(err, []string{"tls: "}))
+}
+
 // badCertificate is asked first because QUIC wraps such an error together
 // with net.ErrClosed.
 func badCertificate(err error) bool {

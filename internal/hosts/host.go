@@ -33,6 +33,7 @@ type Result struct {
 	Caller    Caller
 	Abandoned bool // it Failed only in that the caller stopped waiting for it
 	Probe     bool
+	Faulty    bool // it counts against a backend: any 5xx but 501, a timeout or a failed connection
 }
 
 // A Host is what is known of one host.
@@ -44,6 +45,7 @@ type Host struct {
 	idle       atomic.Bool // an answer would change nothing
 	tracked    atomic.Bool
 	failing    atomic.Bool // it may be down
+	ailing     atomic.Bool // it may be sick
 	hedgeDelay atomic.Int64
 	demoted    atomic.Pointer[time.Time]
 
@@ -67,7 +69,8 @@ type CallState struct {
 	shared      bool   // as in that Result
 	suspect     bool   // that failure may be the fault of one backend
 	retired     bool   // the last attempt retired its connection
-	blamed      bool   // one of the call's failures has counted against the host
+	blamed      bool   // one of the call's failures has counted towards taking the host down
+	weighed     bool   // and one towards making it sick
 }
 
 func (s *CallState) lock() *Host {

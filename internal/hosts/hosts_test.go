@@ -99,7 +99,7 @@ func TestWhatARetryEarns(t *testing.T) {
 }
 
 func TestProbesSlowDownToABound(t *testing.T) {
-	var h health
+	var h breaker
 	for range downAfter {
 		h.fail("/", span.Forever, epoch)
 	}
@@ -117,7 +117,7 @@ func TestProbesSlowDownToABound(t *testing.T) {
 }
 
 func TestOneRefusalDoesNotLendWeightToShortTimeouts(t *testing.T) {
-	var h health
+	var h breaker
 	h.fail("/", span.Forever, epoch)
 	for range 50 {
 		h.fail("/", time.Second, epoch)

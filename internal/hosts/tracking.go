@@ -3,14 +3,17 @@ package hosts
 import (
 	"time"
 
+	"github.com/rebound/rebound/internal/balance"
 	"github.com/rebound/rebound/internal/span"
 )
 
 // tracking is what failover, failing fast and hedging need to know of a host.
 // Only a host that they are used on has one.
 type tracking struct {
-	health  health
+	breaker breaker
 	latency latency
+	health  balance.Health
+	load    balance.Load
 }
 
 // Track makes h keep track of its health and of its answers' times. Down,
@@ -33,26 +36,33 @@ func (s *CallState) observe(r Result) {
 	h, t, now := s.Host, s.Host.tracking, r.Began.Add(r.Took)
 	switch {
 	case r.Signal == Answered:
-		t.health.answer(now)
+		t.breaker.answer(now)
 		t.latency.add(r.Took)
+		t.health.Record(false, now)
+		t.load.Sample(r.Took, now)
 		h.publish()
 		return
 	case r.Probe:
-		t.health.probed(now)
+		t.breaker.probed(now)
 	}
 	waited := span.Forever
 	if r.Abandoned {
 		waited = r.Caller.Timeout
 	}
+	if r.Faulty && !s.weighed && !t.hurried(waited) {
+		s.weighed = true
+		t.health.Record(true, now)
+		h.publish()
+	}
 	// An attempt that began before the last answer says less than that answer.
-	if r.Signal != Failed && r.Signal != Refused || s.blamed || r.Began.Before(t.health.answered) || t.hurried(waited) {
+	if r.Signal != Failed && r.Signal != Refused || s.blamed || r.Began.Before(t.breaker.answered) || t.hurried(waited) {
 		return
 	}
-	s.blamed, t.health.lastTook = true, r.Took
+	s.blamed, t.breaker.lastTook = true, r.Took
 	if r.Abandoned {
-		t.health.lastTook = waited
+		t.breaker.lastTook = waited
 	}
-	t.health.fail(r.Caller.Path, waited, now)
+	t.breaker.fail(r.Caller.Path, waited, now)
 	h.publish()
 }
 
@@ -63,8 +73,11 @@ func (t *tracking) hurried(timeout time.Duration) bool {
 
 // publish copies out what every call reads, so that it needs no lock.
 func (h *Host) publish() {
-	if failing := h.tracking.health.failures >= downAfter; h.failing.Load() != failing {
+	if failing := h.tracking.breaker.failures >= downAfter; h.failing.Load() != failing {
 		h.failing.Store(failing)
+	}
+	if ailing := h.tracking.health.Sick(true); h.ailing.Load() != ailing {
+		h.ailing.Store(ailing)
 	}
 	if l := &h.tracking.latency; l.known() && h.hedgeDelay.Load() != int64(l.hedgeDelay()) {
 		h.hedgeDelay.Store(int64(l.hedgeDelay()))
@@ -78,7 +91,38 @@ func (h *Host) Down(c Caller) bool {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.tracking.health.down(c)
+	return h.tracking.breaker.down(c)
+}
+
+// Sick reports whether h goes last among endpoints.
+func (h *Host) Sick(balanced bool) bool {
+	if !h.ailing.Load() {
+		return false
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.tracking.health.Sick(balanced)
+}
+
+// Trial reports whether a call should try h, although it is sick.
+func (h *Host) Trial(now time.Time) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.tracking.health.Trial(now)
+}
+
+// Load returns how busy and how quick h is.
+func (h *Host) Load() balance.Load {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.tracking.load
+}
+
+// AddInFlight changes the count of the balanced requests that h has yet to answer.
+func (h *Host) AddInFlight(n int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tracking.load.InFlight += n
 }
 
 // Probe reports whether c may try h, although it is down. A costly probe is one
@@ -89,19 +133,19 @@ func (h *Host) Probe(c Caller, costly bool, now time.Time) bool {
 	defer h.mu.Unlock()
 	var late time.Duration
 	if costly {
-		late = span.Scale(h.tracking.health.lastTook, 2)
+		late = span.Scale(h.tracking.breaker.lastTook, 2)
 	}
 	if h.tracking.hurried(c.Timeout) {
 		late = max(late, hurriedProbeGap)
 	}
-	return h.tracking.health.probe(late, now)
+	return h.tracking.breaker.probe(late, now)
 }
 
 // UntilProbe returns the time until a call will be let through to h.
 func (h *Host) UntilProbe(now time.Time) time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return max(h.tracking.health.nextProbe.Sub(now), 0)
+	return max(h.tracking.breaker.nextProbe.Sub(now), 0)
 }
 
 // Demote notes that h asked to be left alone until a time.
@@ -127,7 +171,7 @@ func (h *Host) HedgeDelay() time.Duration { return time.Duration(h.hedgeDelay.Lo
 func (h *Host) HalfDown() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.tracking.health.failures >= downAfter/2
+	return h.tracking.breaker.failures >= downAfter/2
 }
 
 // ShortOfTokens reports whether retries have used up half of h's tokens.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound/internal/backoff"
+	"github.com/rebound/rebound/internal/balance"
 	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/limit"
@@ -18,10 +19,10 @@ import (
 
 // A Config is what the routes of many calls share.
 type Config struct {
-	Hosts           *hosts.Table
-	Endpoints       endpoint.List
-	FailFast, Hedge bool
-	AllWaits        time.Duration // the most that one call's backoff can add up to
+	Hosts                    *hosts.Table
+	Endpoints                endpoint.List
+	FailFast, Hedge, Balance bool
+	AllWaits                 time.Duration // the most that one call's backoff can add up to
 }
 
 // A Route is one call's way among its backends.
@@ -32,6 +33,8 @@ type Route struct {
 	// In the order in which the call prefers them. A host that has never failed
 	// is not worth remembering, so most calls have none.
 	backends []backend
+
+	keepsOrder bool // even under Balance, since a download resumes where it was
 
 	spent time.Duration // of its wait for a token: backoff counts, and hints do not
 }
@@ -75,8 +78,10 @@ func New(c *Config, u *url.URL, preferred *endpoint.Entry) Route {
 	if r.Several() || c.FailFast || c.Hedge {
 		for i := range r.backends {
 			r.backends[i].Host.Track()
+			r.backends[i].balanced = c.Balance && r.Several()
 		}
 	}
+	r.keepsOrder = preferred != nil
 	return r
 }
 
@@ -111,10 +116,7 @@ func (r *Route) Pick(q Query) (Target, error) {
 	if r.Direct() {
 		return Target{}, nil
 	}
-	t, starved := r.pick(q, false)
-	if t.backend == nil && !starved {
-		t, starved = r.pick(q, true) // those that asked to be left alone go last
-	}
+	t, starved := r.pickUpTo(demoted, q)
 	switch {
 	case t.backend != nil:
 		return t, nil
@@ -125,7 +127,7 @@ func (r *Route) Pick(q Query) (Target, error) {
 		return t, down
 	}
 	// All are down, so none is better than the first.
-	first := max(slices.IndexFunc(r.backends, func(b backend) bool { return r.ready(&b, q) }), 0)
+	first := max(slices.IndexFunc(r.backends, func(b backend) bool { return r.ready(&b, q) && !b.unusable }), 0)
 	if t.backend = &r.backends[first]; !r.token(t.backend, q) {
 		return Target{}, ErrNoToken
 	}
@@ -137,19 +139,56 @@ func (r *Route) Failover(q Query) (Target, bool) {
 	if !r.Several() {
 		return Target{}, false
 	}
-	t, _ := r.pick(q, false)
+	t, _ := r.pickUpTo(sick, q)
 	return t, t.backend != nil
 }
 
-// pick returns the first untried backend that is up and has a token, or is due
-// a probe. It looks only at those that are demoted, or only at the others. If it
-// finds none, starved says that one lacked only the token.
-func (r *Route) pick(q Query, demoted bool) (t Target, starved bool) {
+// A rank orders a call's backends.
+type rank int
+
+const (
+	healthy rank = iota
+	sick
+	demoted // it asked to be left alone
+)
+
+func (r *Route) rank(b *backend, q Query) rank {
+	switch {
+	case b.Host.Demoted(q.Now):
+		return demoted
+	case r.Several() && b.Host.Sick(b.balanced):
+		return sick
+	}
+	return healthy
+}
+
+// pickUpTo returns the best untried backend that can take the attempt, and is of
+// no worse a rank than last. If it finds none, starved says that one lacked only
+// the token.
+func (r *Route) pickUpTo(last rank, q Query) (t Target, starved bool) {
+	if r.backends[0].balanced && !r.keepsOrder {
+		if t = r.spread(q); t.backend != nil {
+			return t, false
+		}
+	}
+	for rank := healthy; rank <= last && t.backend == nil && !starved; rank++ {
+		t, starved = r.pick(rank, q)
+	}
+	return t, starved
+}
+
+// pick returns the first untried backend of a rank that is up and has a token.
+// One that would come before it, if it were well, may be due a probe instead.
+func (r *Route) pick(wanted rank, q Query) (t Target, starved bool) {
 	for i := range r.backends {
-		switch b := &r.backends[i]; {
-		case b.tried || !r.ready(b, q) || b.Host.Demoted(q.Now) != demoted:
-		case r.down(b, q):
-			if b.Host.Probe(r.caller(q), !q.Hedgeable && r.spare(b, q) != nil, q.Now) {
+		b := &r.backends[i]
+		if b.tried || !r.ready(b, q) {
+			continue
+		}
+		switch rank := r.rank(b, q); {
+		case rank != wanted && (rank == demoted || wanted != healthy):
+		case rank != wanted || r.down(b, q):
+			if r.probe(b, q) {
 				return Target{backend: b, Probe: true}, false
 			}
 		case r.token(b, q):
@@ -159,6 +198,35 @@ func (r *Route) pick(q Query, demoted bool) (t Target, starved bool) {
 		}
 	}
 	return Target{}, starved
+}
+
+// spread is pick for Balance. It takes the better of two healthy backends.
+func (r *Route) spread(q Query) Target {
+	var candidates []*backend
+	for i := range r.backends {
+		switch b := &r.backends[i]; {
+		case b.tried || !r.ready(b, q) || b.Host.Demoted(q.Now):
+		case r.rank(b, q) == healthy && !r.down(b, q):
+			candidates = append(candidates, b)
+		case r.probe(b, q):
+			return Target{backend: b, Probe: true}
+		}
+	}
+	if len(candidates) > 0 {
+		b := candidates[balance.Choose(len(candidates), func(i int) balance.Load { return candidates[i].Host.Load() }, q.Now)]
+		if r.token(b, q) {
+			return Target{backend: b}
+		}
+	}
+	return Target{}
+}
+
+// probe reports whether the attempt should try b, which is down or sick.
+func (r *Route) probe(b *backend, q Query) bool {
+	if r.down(b, q) {
+		return b.Host.Probe(r.caller(q), !q.Hedgeable && r.spare(b, q) != nil, q.Now)
+	}
+	return !q.NeedsToken && b.Host.Trial(q.Now)
 }
 
 // PickHedge returns where a hedge of the attempt at first goes, if its host can
@@ -244,6 +312,29 @@ func (r *Route) Demote(t Target, d time.Duration) {
 	}
 }
 
+// Exclude keeps the call from t for good, and reports whether it has anywhere else to go.
+func (r *Route) Exclude(t Target) bool {
+	if !slices.ContainsFunc(r.backends, func(b backend) bool { return !b.unusable && b.entry != t.Entry() }) {
+		return false
+	}
+	t.backend.unusable = true
+	return true
+}
+
+// Untried reports whether a healthy backend other than t is left in this round.
+func (r *Route) Untried(t Target, q Query) bool {
+	other := r.spare(t.backend, q)
+	return other != nil && !other.tried
+}
+
+// Again returns t for a retry at another of its addresses, if the throttle lets that go at once.
+func (r *Route) Again(q Query, t Target) (Target, bool) {
+	if r.addHost(); t.backend == nil {
+		t.backend = &r.backends[0]
+	}
+	return Target{backend: t.backend}, r.token(t.backend, q)
+}
+
 // StayAt makes t the call's only backend.
 func (r *Route) StayAt(t Target) {
 	if r.Several() {
@@ -261,7 +352,9 @@ func (r *Route) EndRound(q Query, last Target, after time.Duration) time.Duratio
 	anyUp := false
 	for i := range r.backends {
 		b := &r.backends[i]
-		b.tried = false
+		if b.tried = b.unusable; b.unusable {
+			continue
+		}
 		hint := max(b.notBefore.Sub(q.Now), 0)
 		if b == last.backend || !r.Several() {
 			hint = max(hint, after)
@@ -318,7 +411,7 @@ func (r *Route) token(b *backend, q Query) bool {
 // spare returns an open backend other than b, one not yet tried if it can, or nil.
 func (r *Route) spare(b *backend, q Query) (best *backend) {
 	for i := range r.backends {
-		if other := &r.backends[i]; other != b && (best == nil || best.tried && !other.tried) && r.open(other, q) {
+		if other := &r.backends[i]; other != b && (best == nil || best.tried && !other.tried) && r.open(other, q) && r.rank(other, q) == healthy {
 			best = other
 		}
 	}
@@ -327,7 +420,7 @@ func (r *Route) spare(b *backend, q Query) (best *backend) {
 
 // open reports whether nothing speaks against going to b.
 func (r *Route) open(b *backend, q Query) bool {
-	return r.ready(b, q) && !b.Host.Demoted(q.Now) && !r.down(b, q)
+	return r.ready(b, q) && !b.unusable && !b.Host.Demoted(q.Now) && !r.down(b, q)
 }
 
 // ready reports whether the hint that b gave this call has been waited out.

@@ -15,6 +15,8 @@ type backend struct {
 	entry     *endpoint.Entry // nil without Endpoints
 	own       *endpoint.Entry // the one that the call's URL lies under
 	notBefore time.Time       // what its hint asked of this call
+	balanced  bool            // the call chooses among several by their load
+	unusable  bool            // it failed in a way that no retry there would mend
 	tried     bool            // in this round
 }
 
@@ -23,7 +25,7 @@ type Target struct {
 	backend *backend
 	payer   *hosts.Host // was charged for it, as a hedge; may be nil
 
-	// Probe says that it is down, and the attempt is to find out if it still is.
+	// Probe says that it is down or sick, and the attempt is to find out if it still is.
 	Probe bool
 }
 
@@ -54,6 +56,13 @@ func (t Target) MoveBack(resp *http.Response, u *url.URL) {
 // HedgeDelay returns how long an unusually late answer takes there, or zero if
 // that is not known.
 func (t Target) HedgeDelay() time.Duration { return t.backend.Host.HedgeDelay() }
+
+// AddInFlight counts a request that goes there, or takes it off again, if that matters.
+func (t Target) AddInFlight(n int) {
+	if t.backend != nil && t.backend.balanced {
+		t.backend.Host.AddInFlight(n)
+	}
+}
 
 // Refund gives back what was charged for a hedge that is not sent after all.
 func (t Target) Refund() {

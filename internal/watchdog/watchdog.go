@@ -71,6 +71,16 @@ func (w *Watchdog) Progress(now time.Duration, due Deadline) {
 	}
 }
 
+// Move sets another deadline for the headers, unless they have come.
+func (w *Watchdog) Move(now time.Duration, due Deadline) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.armed && !w.answered {
+		w.due = due
+		w.schedule(now)
+	}
+}
+
 // Answered is Disarm for the headers. It also returns the last time of Progress.
 func (w *Watchdog) Answered() (uploaded time.Duration, timeout error) {
 	w.mu.Lock()

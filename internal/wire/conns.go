@@ -61,6 +61,9 @@ func (c *Conns) Answered(req *http.Request, resp *http.Response) {
 // does not. HTTP/1.1 resends only what it has not written, so it keeps GetBody,
 // and so does any other Base, which may need it to sign the request.
 func (c *Conns) HideGetBody(base http.RoundTripper, req *http.Request) bool {
+	if steered, ok := base.(interface{ Shared() *http.Transport }); ok {
+		base = steered.Shared() // its clones are alike
+	}
 	pool, ok := base.(*http.Transport)
 	switch {
 	case !ok || req.GetBody == nil:

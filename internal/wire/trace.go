@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/safety"
 )
 
 // MaxSends leaves room for a reload's GOAWAY and a stale connection. Without a
@@ -31,6 +32,9 @@ var (
 type Attempt interface {
 	// BodyRead returns a figure that changes whenever the request body is read.
 	BodyRead() int64
+	// Connecting and Connected enclose each search for a connection.
+	Connecting()
+	Connected()
 	// Abort ends the attempt with err.
 	Abort(err error)
 }
@@ -92,19 +96,25 @@ func (t *Trace) getConn(host string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.next = host
+	t.attempt.Connecting()
 	if !t.sought {
 		t.sought, t.readBefore = true, t.attempt.BodyRead()
 	}
-	if t.unanswered >= MaxSends {
+	if t.looping(&t.sends) {
 		t.attempt.Abort(errLooping)
 	}
 }
 
+func (t *Trace) looping(s *sends) bool {
+	return s.unanswered >= MaxSends && !safety.ReadOnly(t.req.Method)
+}
+
 // gotConn is the last moment to stop a resend.
 func (t *Trace) gotConn(info httptrace.GotConnInfo) {
+	t.attempt.Connected()
 	t.log.given(info, t.req.Close)
 	switch s := t.seen(); {
-	case s.unanswered >= MaxSends:
+	case t.looping(&s):
 		t.attempt.Abort(errLooping)
 	case t.once && s.resendsHTTP2() && info.Conn != nil && !t.log.wentAway(t.req.Context(), s.conn, info.Conn):
 		t.attempt.Abort(errRefused)

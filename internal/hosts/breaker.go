@@ -29,8 +29,8 @@ type Caller struct {
 	Timeout time.Duration // how long it can wait for an answer
 }
 
-// health is the run of failures since a host's last answer.
-type health struct {
+// A breaker is the run of failures since a host's last answer.
+type breaker struct {
 	answered time.Time
 
 	// The longest waits among the failures, shortest first. A refusal counts as
@@ -49,49 +49,49 @@ type pathCount struct {
 	failures int
 }
 
-func (h *health) answer(now time.Time) { *h = health{answered: now} }
+func (b *breaker) answer(now time.Time) { *b = breaker{answered: now} }
 
 // fail counts a call's failure, after it waited so long in vain.
-func (h *health) fail(path string, waited time.Duration, now time.Time) {
-	h.waits[0] = max(h.waits[0], waited)
-	slices.Sort(h.waits[:])
+func (b *breaker) fail(path string, waited time.Duration, now time.Time) {
+	b.waits[0] = max(b.waits[0], waited)
+	slices.Sort(b.waits[:])
 	hash := maphash.String(seed, path)
-	for i := range h.paths {
-		if p := &h.paths[i]; p.failures == 0 || p.path == hash {
+	for i := range b.paths {
+		if p := &b.paths[i]; p.failures == 0 || p.path == hash {
 			*p = pathCount{hash, p.failures + 1}
 			break
 		}
 	}
-	if h.failures++; h.failures == downAfter {
-		h.probeGap, h.nextProbe = firstProbeGap, now.Add(firstProbeGap)
+	if b.failures++; b.failures == downAfter {
+		b.probeGap, b.nextProbe = firstProbeGap, now.Add(firstProbeGap)
 	}
 }
 
-func (h *health) down(c Caller) bool {
-	if h.failures < downAfter || c.Timeout/2 > h.waits[0] {
+func (b *breaker) down(c Caller) bool {
+	if b.failures < downAfter || c.Timeout/2 > b.waits[0] {
 		return false
 	}
-	worst := h.paths[0]
-	if h.paths[1].failures > worst.failures {
-		worst = h.paths[1]
+	worst := b.paths[0]
+	if b.paths[1].failures > worst.failures {
+		worst = b.paths[1]
 	}
 	// One stray failure beside a dead path does not condemn the rest.
-	return h.failures-worst.failures > 1 || maphash.String(seed, c.Path) == worst.path
+	return b.failures-worst.failures > 1 || maphash.String(seed, c.Path) == worst.path
 }
 
 // probe lets one call through, once the next probe is overdue by late.
-func (h *health) probe(late time.Duration, now time.Time) bool {
-	if now.Sub(h.nextProbe) < late {
+func (b *breaker) probe(late time.Duration, now time.Time) bool {
+	if now.Sub(b.nextProbe) < late {
 		return false
 	}
-	h.nextProbe = now.Add(lastProbeGap) // in case it hangs
+	b.nextProbe = now.Add(lastProbeGap) // in case it hangs
 	return true
 }
 
 // probed sets the time of the next probe, after one that got no answer.
-func (h *health) probed(now time.Time) {
-	h.probeGap = min(2*h.probeGap, lastProbeGap)
-	if next := now.Add(span.Draw(h.probeGap/2, h.probeGap)); next.Before(h.nextProbe) {
-		h.nextProbe = next
+func (b *breaker) probed(now time.Time) {
+	b.probeGap = min(2*b.probeGap, lastProbeGap)
+	if next := now.Add(span.Draw(b.probeGap/2, b.probeGap)); next.Before(b.nextProbe) {
+		b.nextProbe = next
 	}
 }

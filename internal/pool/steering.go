@@ -1,0 +1,95 @@
+package pool
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// maxTried is how many of a call's addresses are remembered.
+const maxTried = 16
+
+// SteeringKey is the context key of an attempt's *Steering.
+type SteeringKey struct{}
+
+// Steering is what passes between one attempt and a Pool, through any wrappers
+// between them. If there is no Pool, or it does not know the host, its methods
+// report nothing. Its fields are set before the attempt is sent.
+type Steering struct {
+	Host    string // of the attempt's URL. Requests to others are left alone
+	Balance bool
+	Retires bool // the request's Close is meant for a connection that has failed
+
+	history *history // nil for a call's first attempt
+
+	closer atomic.Pointer[closer] // stands for the Pool that has the request
+	name   atomic.Pointer[name]
+	used   atomic.Pointer[backend]
+}
+
+// Avoid sends s to an address that earlier, an attempt of its call, and those
+// before that have not been to.
+func (s *Steering) Avoid(earlier *Steering) {
+	h := earlier.past()
+	if addr := earlier.Addr(); addr.IsValid() {
+		h.tried = append(slices.Clip(h.tried[max(len(h.tried)-maxTried+1, 0):]), addr)
+	}
+	s.history = &h
+}
+
+// Follow has the attempts that avoid s go where another went, if they can.
+func (s *Steering) Follow(other *Steering) { s.history = &history{home: other.Addr()} }
+
+func (s *Steering) past() history {
+	if s.history == nil {
+		return history{}
+	}
+	return *s.history
+}
+
+// Addr returns the address that the attempt went to, as far as that is known.
+func (s *Steering) Addr() netip.Addr {
+	b := s.used.Load()
+	if b == nil {
+		return netip.Addr{}
+	}
+	n := s.name.Load()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return b.addr
+}
+
+// Done takes in the attempt's outcome.
+func (s *Steering) Done(o Outcome) {
+	b := s.used.Load()
+	if b == nil {
+		return
+	}
+	n, now := s.name.Load(), time.Now()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if o.Failed {
+		if n.refresh(true, now); slices.Contains(s.past().tried, b.addr) {
+			return // a call counts once
+		}
+	}
+	b.record(o, now)
+}
+
+// HasOther reports whether the host has a healthy address that the call has not
+// been to. It may wait a moment for a lookup.
+func (s *Steering) HasOther(ctx context.Context) bool {
+	n := s.name.Load()
+	if n == nil {
+		return false
+	}
+	var next Steering
+	next.Avoid(s)
+	n.awaitList(ctx, next.history.tried)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	healthy, _ := n.untried(next.history.tried, s.Balance, nil, nil)
+	return n.confirmed && len(healthy) > 0
+}
