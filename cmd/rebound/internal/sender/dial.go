@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rebound/rebound"
 	"github.com/rebound/rebound/internal/span"
 )
 
@@ -67,6 +68,15 @@ func (o *Options) setDialer(pool *http.Transport) {
 		}
 		return conn, err
 	}
+}
+
+// steered lets a retry go to another of a host's addresses, unless the flags say
+// where to connect. base is copied at the first request.
+func (o *Options) steered(base *http.Transport) http.RoundTripper {
+	if o.socket != "" || o.pins != nil {
+		return base
+	}
+	return &rebound.Pool{Base: base}
 }
 
 // A connectTimeout is --connect-timeout running out. Like any timeout it is retried.

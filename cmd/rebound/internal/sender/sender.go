@@ -22,8 +22,8 @@ type Sender struct {
 	out       *console.Console
 	spellings map[string]string // of header names, by their canonical form
 
-	pool      *http.Transport
-	anonymous *http.Transport // has no client certificate
+	pool      http.RoundTripper
+	anonymous http.RoundTripper // has no client certificate
 	badBundle error           // matters only to a URL with https
 
 	latest atomic.Pointer[Record]
@@ -39,8 +39,8 @@ func New(pool *http.Transport, o *Options, spellings map[string]string, out *con
 		pool.Protocols.SetHTTP1(true)
 	}
 	o.setDialer(pool)
-	s := &Sender{options: o, out: out, spellings: spellings, pool: pool}
-	return s, s.setTLS()
+	s := &Sender{options: o, out: out, spellings: spellings}
+	return s, s.setTLS(pool)
 }
 
 type anonymousKey struct{}

@@ -16,12 +16,7 @@ func (hasty) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func TestARequestIsRecordedThoughItsAnswerCameFirst(t *testing.T) {
-	pool := new(http.Transport)
-	pool.RegisterProtocol("http", hasty{})
-	s, err := New(pool, new(Options), nil, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := &Sender{options: new(Options), pool: hasty{}}
 	if _, err := s.RoundTrip(httptest.NewRequest(http.MethodGet, "http://127.0.0.1:1/", nil)); err != nil {
 		t.Fatal(err)
 	}

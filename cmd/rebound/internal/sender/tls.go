@@ -3,6 +3,7 @@ package sender
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,7 +52,7 @@ func (o *Options) identity() (*tls.Certificate, error) {
 }
 
 // setTLS sets whom the Sender trusts, and who it says that it is.
-func (s *Sender) setTLS() (err error) {
+func (s *Sender) setTLS(base *http.Transport) (err error) {
 	o := s.options
 	config := &tls.Config{MinVersion: o.minTLS, InsecureSkipVerify: o.insecure}
 	if o.cacert != "" {
@@ -61,11 +62,12 @@ func (s *Sender) setTLS() (err error) {
 	} else if bundle := os.Getenv("CURL_CA_BUNDLE"); bundle != "" && !o.insecure {
 		config.RootCAs, s.badBundle = trust("CURL_CA_BUNDLE", bundle)
 	}
-	s.pool.TLSClientConfig = config
+	base.TLSClientConfig = config
+	s.pool = o.steered(base)
 	s.anonymous = s.pool
 	cert, err := o.identity()
 	if cert != nil {
-		s.anonymous = s.pool.Clone()
+		s.anonymous = o.steered(base.Clone())
 		// With Certificates, crypto/tls would hold back one that it thinks the server will refuse.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return cert, nil }
 	}
