@@ -47,6 +47,8 @@
 // being told the limit. [InteractivePolicy] is for a call that a person is
 // waiting for: it retries quickly, races a slow read with a second one, and fails
 // at once while a host is down. Policy.Endpoints adds other hosts to fail over to.
+// A [Pool], which NewClient has built in, moves calls off a sick address of a
+// host, and Policy.Balance spreads them over all of its addresses.
 //
 // # Other uses
 //

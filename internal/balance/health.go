@@ -28,6 +28,7 @@ type Health struct {
 	failures int // in a row
 	answers  int // in a row
 	sick     bool
+	flaky    bool // it has answered while it was sick, so this is no plain outage
 
 	promising bool // its last trial was answered, so the next is due at once
 	passed    int  // calls that went elsewhere since the last trial
@@ -46,10 +47,10 @@ func (h *Health) Record(failed bool, now time.Time) {
 		h.failures, h.answers, h.promising, h.sick = h.failures+1, 0, false, h.sick || h.weight == sickWeight
 	case !h.sick:
 		h.weight, h.failures = max(h.weight-1, 0), 0
-	case h.failures >= outageRun || h.answers+1 >= healingRun:
+	case h.failures >= outageRun && !h.flaky || h.answers+1 >= healingRun:
 		*h = Health{}
 	default:
-		h.failures, h.answers, h.promising = 0, h.answers+1, true
+		h.failures, h.answers, h.promising, h.flaky = 0, h.answers+1, true, true
 	}
 }
 

@@ -2,6 +2,8 @@ package pool
 
 import (
 	"context"
+	"errors"
+	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -16,7 +18,7 @@ const (
 	// lookupWait is how long a retry waits to learn where else it could go.
 	lookupWait = time.Second
 
-	// After this long unused, a name's addresses may belong to someone else.
+	// After this long unused, or gone from DNS, a name's addresses may belong to someone else.
 	staleAfter = 5 * time.Minute
 
 	// maxRaced is how many other addresses a pinned dial falls back on.
@@ -36,7 +38,8 @@ type name struct {
 	replicas
 	used    time.Time
 	asked   time.Time     // when it was last looked up, or first reached
-	looked  bool          // it has been
+	found   time.Time     // when that last gave addresses
+	looked  bool          // it has been looked up
 	pending chan struct{} // closed when the lookup under way ends; nil if there is none
 	dropped bool          // the Pool has forgotten it
 }
@@ -62,7 +65,9 @@ func (n *name) look(now time.Time) {
 	n.mu.Lock()
 	var ended []*http.Transport
 	if err == nil && len(addrs) > 0 { // a DNS outage changes nothing
-		ended = disconnect(n.list(addrs, now)...)
+		ended, n.found = disconnect(n.list(addrs, now)...), now
+	} else if dns := new(net.DNSError); errors.As(err, &dns) && dns.IsNotFound && now.Sub(n.found) >= staleAfter {
+		n.confirmed = false
 	}
 	close(n.pending)
 	n.pending = nil

@@ -130,8 +130,9 @@ func (r *replicas) moveAmong(candidates []*backend) *backend {
 // untried appends the backend of each listed address that is not among tried.
 func (r *replicas) untried(tried []netip.Addr, balanced bool, healthy, sick []*backend) (_, _ []*backend) {
 	for _, b := range r.pinned {
-		if len(r.reached) == 1 && r.named.addr == b.addr {
-			b = r.named // which has the connection already
+		// The named one has the connection already, but its next may go anywhere.
+		if len(r.reached) == 1 && r.named.addr == b.addr && (!balanced || len(r.pinned) == 1) {
+			b = r.named
 		}
 		switch {
 		case slices.Contains(tried, b.addr):
