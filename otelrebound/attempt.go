@@ -28,7 +28,7 @@ func newAttemptTracer(cfg config) attemptTracer {
 		otelhttp.WithPropagators(cfg.propagators),
 		otelhttp.WithMeterProvider(noop.NewMeterProvider()), // its metrics have a label for every host
 		otelhttp.WithSpanNameFormatter(func(_ string, standIn *http.Request) string {
-			return spanName("HTTP", cmp.Or(standIn.Method, other))
+			return callOf(standIn).method.spanName("HTTP")
 		}),
 	)}
 }
@@ -50,13 +50,11 @@ func (t attemptTracer) RoundTrip(req *http.Request) (*http.Response, error) {
 	return x.resp, x.err
 }
 
+// standIn has no method, since otelhttp has its own list of the known ones.
 func (x *exchange) standIn() *http.Request {
 	req := &http.Request{
 		URL:    &url.URL{Scheme: x.req.URL.Scheme, Host: serverOf(x.req.URL).String()},
 		Header: http.Header{},
-	}
-	if method := methodOf(x.req); method != other { // otelhttp records none as _OTHER
-		req.Method = method
 	}
 	return req.WithContext(context.WithValue(x.req.Context(), exchangeKey{}, x))
 }
@@ -94,6 +92,7 @@ func (sender) RoundTrip(standIn *http.Request) (*http.Response, error) {
 // send calls the user's Base, with the headers that carry the span.
 func (x *exchange) send(propagated http.Header) {
 	c, ctx := callOf(x.req), x.req.Context()
+	x.span.SetAttributes(c.method.attributes()...)
 	x.span.SetAttributes(attemptKey.Int(rebound.Attempt(ctx)))
 	if resends := int(c.sent.Add(1)) - 1; resends > 0 {
 		x.span.SetAttributes(semconv.HTTPRequestResendCount(resends))

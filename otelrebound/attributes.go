@@ -1,9 +1,6 @@
 package otelrebound
 
 import (
-	"cmp"
-	"net/http"
-
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/rebound/rebound"
@@ -29,23 +26,6 @@ const (
 
 // other is OpenTelemetry's value for all that are outside a bounded set.
 const other = "_OTHER"
-
-// methodOf knows the methods that otelhttp does, so that all of a call's spans agree.
-func methodOf(req *http.Request) string {
-	switch method := cmp.Or(req.Method, http.MethodGet); method {
-	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch,
-		http.MethodDelete, http.MethodConnect, http.MethodOptions, http.MethodTrace:
-		return method
-	}
-	return other
-}
-
-func spanName(prefix, method string) string {
-	if method == other {
-		return prefix
-	}
-	return prefix + " " + method
-}
 
 // outcome says how a call ended and, if it failed, why.
 func outcome(done rebound.Event) []attribute.KeyValue {

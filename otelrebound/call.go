@@ -23,6 +23,7 @@ type call struct {
 	span    trace.Span
 	metrics *metrics
 	server  server
+	method  method
 
 	hooked   atomic.Bool
 	resuming atomic.Bool
@@ -37,10 +38,9 @@ type callKey struct{}
 func callOf(req *http.Request) *call { return req.Context().Value(callKey{}).(*call) }
 
 func (t *transport) startCall(req *http.Request, base http.RoundTripper) *call {
-	c := &call{req: req, base: base, metrics: t.metrics, server: serverOf(req.URL)}
-	method := methodOf(req)
-	ctx, span := t.tracer.Start(req.Context(), spanName("rebound", method),
-		trace.WithAttributes(append(c.server.attributes(), semconv.HTTPRequestMethodKey.String(method))...))
+	c := &call{req: req, base: base, metrics: t.metrics, server: serverOf(req.URL), method: t.methods.of(req)}
+	ctx, span := t.tracer.Start(req.Context(), c.method.spanName("rebound"),
+		trace.WithAttributes(append(c.server.attributes(), c.method.attributes()...)...))
 	c.ctx, c.span = context.WithValue(ctx, callKey{}, c), span
 	return c
 }
@@ -87,7 +87,7 @@ func (c *call) onRetry(e rebound.Event) {
 }
 
 func (c *call) onDone(e rebound.Event) {
-	c.metrics.countCall(c.ctx, c.server, methodOf(c.req), e)
+	c.metrics.countCall(c.ctx, c.server, c.method, e)
 	if !c.span.IsRecording() {
 		return
 	}

@@ -49,7 +49,7 @@ func TestNoSecretIsRecorded(t *testing.T) {
 			}
 			r := instrument(t, retries)
 			for _, user := range []*url.Userinfo{nil, url.UserPassword(secret, secret)} {
-				req := request(t.Context(), secret, server.URL+"/hunter2/hunter2?hunter2=hunter2#hunter2")
+				req := request(t.Context(), "PURGE", server.URL+"/hunter2/hunter2?hunter2=hunter2#hunter2")
 				req.URL.User = user
 				req.Header = http.Header{"Authorization": {secret}, "User-Agent": {secret}, "Host": {secret}}
 				func() {

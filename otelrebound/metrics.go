@@ -7,7 +7,6 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
-	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 
 	"github.com/rebound/rebound"
 )
@@ -62,7 +61,7 @@ func newMetrics(meter metric.Meter) *metrics {
 	return m
 }
 
-func (m *metrics) countCall(ctx context.Context, s server, method string, e rebound.Event) {
+func (m *metrics) countCall(ctx context.Context, s server, method method, e rebound.Event) {
 	attrs := m.servers.admit(s).attributes()
 	byServer := metric.WithAttributes(attrs...)
 	m.callAttempts.Record(ctx, int64(e.Attempt+e.Hedges), byServer)
@@ -72,7 +71,7 @@ func (m *metrics) countCall(ctx context.Context, s server, method string, e rebo
 	m.held.Record(ctx, e.Held.Seconds(), byServer)
 	m.duration.Record(ctx, e.Elapsed.Seconds(), metric.WithAttributes(append(attrs, outcomeKey.String(outcomeOf(e)))...))
 
-	attrs = append(attrs, semconv.HTTPRequestMethodKey.String(method))
+	attrs = append(attrs, method.label())
 	m.calls.Add(ctx, 1, metric.WithAttributes(append(attrs, outcome(e)...)...))
 }
 

@@ -29,6 +29,7 @@ func NewTransport(t *rebound.Transport, opts ...Option) http.RoundTripper {
 		retries: sameSettings(t),
 		tracer:  cfg.tracers.Tracer(scopeName),
 		metrics: newMetrics(cfg.meters.Meter(scopeName)),
+		methods: readKnownMethods(),
 	}
 	tr.base, tr.retries.Base = tr.retries.Base, newAttemptTracer(cfg)
 	if policyFor := tr.retries.PolicyFor; policyFor != nil {
@@ -60,6 +61,7 @@ type transport struct {
 	base    http.RoundTripper // the user's; may be nil
 	tracer  trace.Tracer
 	metrics *metrics
+	methods knownMethods
 }
 
 var errOwnBase = errors.New("otelrebound: the Transport is its own Base; one that replaces http.DefaultTransport needs Base set to the old one")
