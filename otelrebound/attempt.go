@@ -92,6 +92,7 @@ func (sender) RoundTrip(standIn *http.Request) (*http.Response, error) {
 // send calls the user's Base, with the headers that carry the span.
 func (x *exchange) send(propagated http.Header) {
 	c, ctx := callOf(x.req), x.req.Context()
+	x.span.SetAttributes(serverOf(x.req.URL).attributes()...) // otelhttp leaves out a default port
 	x.span.SetAttributes(c.method.attributes()...)
 	x.span.SetAttributes(attemptKey.Int(rebound.Attempt(ctx)))
 	if resends := int(c.sent.Add(1)) - 1; resends > 0 {

@@ -45,3 +45,17 @@ func TestMethods(t *testing.T) {
 		})
 	}
 }
+
+func TestTheDefaultPortIsRecorded(t *testing.T) {
+	for target, port := range map[string]string{"http://api.test": "80", "https://api.test": "443"} {
+		r := instrument(t, &rebound.Transport{Base: answer(200)})
+		r.get(target)
+		equal(t, "the call's port", attr(r.spans("rebound GET")[0], "server.port"), port)
+		equal(t, "the attempt's port", attr(r.spans("HTTP GET")[0], "server.port"), port)
+		equal(t, "its URL", attr(r.spans("HTTP GET")[0], "url.full"), target)
+		for name, all := range r.series() {
+			label, _ := all[0].labels.Value("server.port")
+			equal(t, "the port of "+name, label.String(), port)
+		}
+	}
+}

@@ -92,12 +92,12 @@ func TestACrawlAddsNoSeriesAfterItsFirstHosts(t *testing.T) {
 
 func TestAServerHasOneSpelling(t *testing.T) {
 	for host, want := range map[string]string{
-		"API.test":               "api.test ",
-		"api.test:443":           "api.test ",
+		"API.test":               "api.test 443",
+		"api.test:443":           "api.test 443",
 		"api.test:80":            "api.test 80",
 		"api.test:99999":         "api.test ",
 		"[::1]:8443":             "::1 8443",
-		"[::1]":                  "::1 ",
+		"[::1]":                  "::1 443",
 		"":                       "_OTHER ",
 		"\xff.test":              "_OTHER ",
 		strings.Repeat("a", 256): "_OTHER ",

@@ -37,16 +37,16 @@ func scrape(t *testing.T) string {
 func TestPrometheusGetsTheCounts(t *testing.T) {
 	page := scrape(t)
 	for _, line := range []string{
-		`rebound_calls_total{http_request_method="GET",rebound_outcome="success",server_address="api.test"} 1`,
-		`rebound_calls_total{http_request_method="GET",rebound_outcome="recovered",server_address="api.test"} 1`,
-		`rebound_calls_total{http_request_method="GET",rebound_outcome="failure",rebound_reason="attempts",server_address="api.test"} 1`,
-		`rebound_attempts_total{error_type="503",rebound_kind="first",server_address="api.test"} 2`,
-		`rebound_call_attempts_sum{server_address="api.test"} 5`,
-		`rebound_call_retries_bucket{server_address="api.test",le="0"} 1`,
-		`rebound_call_hedges_sum{server_address="api.test"} 0`,
-		`rebound_call_duration_seconds_count{rebound_outcome="recovered",server_address="api.test"} 1`,
-		`rebound_call_waited_seconds_bucket{server_address="api.test",le="3600"} 3`,
-		`rebound_call_held_seconds_count{server_address="api.test"} 3`,
+		`rebound_calls_total{http_request_method="GET",rebound_outcome="success",server_address="api.test",server_port="443"} 1`,
+		`rebound_calls_total{http_request_method="GET",rebound_outcome="recovered",server_address="api.test",server_port="443"} 1`,
+		`rebound_calls_total{http_request_method="GET",rebound_outcome="failure",rebound_reason="attempts",server_address="api.test",server_port="443"} 1`,
+		`rebound_attempts_total{error_type="503",rebound_kind="first",server_address="api.test",server_port="443"} 2`,
+		`rebound_call_attempts_sum{server_address="api.test",server_port="443"} 5`,
+		`rebound_call_retries_bucket{server_address="api.test",server_port="443",le="0"} 1`,
+		`rebound_call_hedges_sum{server_address="api.test",server_port="443"} 0`,
+		`rebound_call_duration_seconds_count{rebound_outcome="recovered",server_address="api.test",server_port="443"} 1`,
+		`rebound_call_waited_seconds_bucket{server_address="api.test",server_port="443",le="3600"} 3`,
+		`rebound_call_held_seconds_count{server_address="api.test",server_port="443"} 3`,
 	} {
 		if !strings.Contains(page, line+"\n") {
 			t.Errorf("the page lacks %s", line)

@@ -19,11 +19,14 @@ const (
 	maxAddress = 255 // as in the DNS
 )
 
-// A server is a host and a port, which is zero if it is the scheme's default.
+// A server is a host and a port, which is zero if it is not known.
 type server struct {
 	address string
 	port    uint16
+	implied bool // the port is the scheme's default
 }
+
+var defaultPorts = map[string]uint16{"http": 80, "https": 443}
 
 var otherServer = server{address: other}
 
@@ -36,11 +39,14 @@ func serverOf(u *url.URL) server {
 	if address == "" || len(address) > maxAddress || !utf8.ValidString(address) {
 		return otherServer
 	}
-	port, err := strconv.ParseUint(u.Port(), 10, 16)
-	if err != nil || port == 80 && u.Scheme == "http" || port == 443 && u.Scheme == "https" {
-		port = 0
+	s := server{address: strings.ToLower(address)}
+	if u.Port() == "" {
+		s.port = defaultPorts[u.Scheme]
+	} else if port, err := strconv.ParseUint(u.Port(), 10, 16); err == nil {
+		s.port = uint16(port)
 	}
-	return server{strings.ToLower(address), uint16(port)}
+	s.implied = s.port == defaultPorts[u.Scheme]
+	return s
 }
 
 func (s server) attributes() []attribute.KeyValue {
@@ -51,8 +57,11 @@ func (s server) attributes() []attribute.KeyValue {
 	return attrs
 }
 
-// String returns s as a URL's Host.
+// String returns s as a URL's Host, without a default port.
 func (s server) String() string {
+	if s.implied {
+		s.port = 0
+	}
 	return strings.TrimSuffix(net.JoinHostPort(s.address, strconv.Itoa(int(s.port))), ":0")
 }
 
