@@ -27,7 +27,7 @@ type call struct {
 
 	hooked   atomic.Bool
 	resuming atomic.Bool
-	sent     atomic.Int64 // requests given to base
+	sent     atomic.Int64 // requests given to base, with those of the redirects that led here
 
 	held time.Duration // what the span has been told of; hooks never overlap
 }
@@ -39,10 +39,31 @@ func callOf(req *http.Request) *call { return req.Context().Value(callKey{}).(*c
 
 func (t *transport) startCall(req *http.Request, base http.RoundTripper) *call {
 	c := &call{req: req, base: base, metrics: t.metrics, server: serverOf(req.URL), method: t.methods.of(req)}
+	c.sent.Store(sentBefore(req))
 	ctx, span := t.tracer.Start(req.Context(), c.method.spanName("rebound"),
 		trace.WithAttributes(append(c.server.attributes(), c.method.attributes()...)...))
 	c.ctx, c.span = context.WithValue(ctx, callKey{}, c), span
 	return c
+}
+
+type sentKey struct{}
+
+// requestFor returns the Request that resp should name. All that http.Client
+// passes from one hop to the next is the response, so a redirect's carries the count.
+func (c *call) requestFor(resp *http.Response) *http.Request {
+	if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
+		return c.req
+	}
+	return c.req.WithContext(context.WithValue(c.req.Context(), sentKey{}, c.sent.Load()))
+}
+
+// sentBefore returns how many requests the redirects that led to req took.
+func sentBefore(req *http.Request) int64 {
+	if req.Response == nil || req.Response.Request == nil {
+		return 0
+	}
+	sent, _ := req.Response.Request.Context().Value(sentKey{}).(int64)
+	return sent
 }
 
 // addHooks edits only the first Policy that it meets. Any other is that of a

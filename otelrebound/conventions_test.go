@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rebound/rebound"
 )
@@ -58,4 +59,25 @@ func TestTheDefaultPortIsRecorded(t *testing.T) {
 			equal(t, "the port of "+name, label.String(), port)
 		}
 	}
+}
+
+func TestResendsAreCountedAcrossRedirects(t *testing.T) {
+	r := instrument(t, &rebound.Transport{Policy: rebound.Policy{BaseDelay: time.Millisecond}, Base: script(
+		answer(503), answer(302, "Location", "/second"),
+		answer(307, "Location", "https://other.test/third"),
+		answer(503), answer(200))})
+	client := &http.Client{Transport: r, Timeout: time.Minute}
+	req := request(t.Context(), http.MethodGet, api)
+	for range 2 { // the second starts anew
+		resp, err := client.Do(req)
+		must(t, err)
+		must(t, resp.Body.Close())
+	}
+	r.wantSpans("HTTP GET",
+		"Error attempt=1 status_code=503 type=503",
+		"Unset attempt=2 resend_count=1 status_code=302",
+		"Unset attempt=1 resend_count=2 status_code=307",
+		"Error attempt=1 resend_count=3 status_code=503 type=503",
+		"Unset attempt=2 resend_count=4 status_code=200",
+		"Unset attempt=1 status_code=200")
 }

@@ -80,7 +80,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	// The last edit, so that no other replaces the hooks.
 	resp, err := t.retries.RoundTrip(req.WithContext(rebound.WithPolicy(c.ctx, c.addHooks)))
 	if resp != nil {
-		resp.Request = req
+		resp.Request = c.requestFor(resp)
 	}
 	return resp, err
 }
