@@ -12,13 +12,10 @@ import (
 )
 
 // Layered gives each attempt a span, a valid token and a signature, in that order.
-func Layered(p rebound.Policy, tokens oauth2.TokenSource, signer func(next http.RoundTripper) http.RoundTripper) *http.Client {
-	client := rebound.NewClient(p)
-	retries := client.Transport.(*rebound.Transport)
-	signed := signer(retries.Base)
-	authorized := &oauth2.Transport{Source: tokens, Base: signed}
-	retries.Base = otelhttp.NewTransport(resendCounter{authorized})
-	return client
+func Layered(p rebound.Policy, pool *rebound.Pool, tokens oauth2.TokenSource, signer func(next http.RoundTripper) http.RoundTripper) *http.Client {
+	authorized := &oauth2.Transport{Source: tokens, Base: signer(pool)}
+	traced := otelhttp.NewTransport(resendCounter{authorized})
+	return &http.Client{Transport: &rebound.Transport{Base: traced, Policy: p}}
 }
 
 // resendCounter tells a retry's span from a first attempt's.

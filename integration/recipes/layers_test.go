@@ -19,6 +19,8 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"golang.org/x/oauth2"
+
+	"github.com/rebound/rebound"
 )
 
 var fixedToken = oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "fake"})
@@ -65,7 +67,7 @@ func TestLayeredSpanAndSignatureForEachAttempt(t *testing.T) {
 			ctx, parent := tracer.Start(bounded(t), "call")
 			defer parent.End()
 
-			text, err := fetch(ctx, Layered(quick(), fixedToken, sign), tc.method, url, strings.NewReader(tc.body))
+			text, err := fetch(ctx, Layered(quick(), new(rebound.Pool), fixedToken, sign), tc.method, url, strings.NewReader(tc.body))
 			must(t, err)
 			equal(t, "answer", text, goodAnswer)
 
@@ -90,19 +92,25 @@ func TestLayeredSpanAndSignatureForEachAttempt(t *testing.T) {
 // The proof that a POST never left is an httptrace, which every layer has to pass on.
 func TestLayeredResendsUnsentPOST(t *testing.T) {
 	s, url := serve(t, reply(http.StatusOK, goodAnswer))
-	failOneDial := func(pool http.RoundTripper) http.RoundTripper {
-		transport := pool.(*http.Transport)
-		dial := transport.DialContext
-		var dialled atomic.Bool
-		transport.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
-			if !dialled.Swap(true) {
-				return nil, &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded}
-			}
-			return dial(ctx, network, addr)
+	var dialled atomic.Bool
+	failOneDial := &rebound.Pool{Base: &http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if !dialled.Swap(true) {
+			return nil, &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded}
 		}
-		return sign(pool)
-	}
-	_, err := fetch(bounded(t), Layered(quick(), fixedToken, failOneDial), http.MethodPost, url, strings.NewReader("payload"))
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}}}
+	_, err := fetch(bounded(t), Layered(quick(), failOneDial, fixedToken, sign), http.MethodPost, url, strings.NewReader("payload"))
 	must(t, err)
 	equal(t, "body", string(s.requests(t, 1)[0].body), "payload")
+}
+
+func TestLayeredRetriesAtAnotherAddress(t *testing.T) {
+	sick, well := newPod(t, "192.0.2.1", unavailable), newPod(t, "192.0.2.2", content([]byte(goodAnswer)))
+	client := Layered(quick(), cluster{sick, well}.pool(t, nil), fixedToken, sign)
+	text, err := fetch(bounded(t), client, http.MethodGet, serviceURL, nil)
+	must(t, err)
+	equal(t, "answer", text, goodAnswer)
+	sick.requests(t, 1)
+	r := well.requests(t, 1)[0]
+	equal(t, "Signature", r.header.Get("Signature"), covered(r.header, nil))
 }

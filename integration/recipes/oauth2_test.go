@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/rebound/rebound"
 )
 
 // briefTokens issues t1, t2 and so on, which oauth2 finds stale at once.
@@ -33,7 +35,7 @@ func TestOAuth2(t *testing.T) {
 		},
 		"rebound outside": {
 			func(_ *http.Client, tokens oauth2.TokenSource) *http.Client {
-				return Layered(quick(), tokens, unsigned)
+				return Layered(quick(), new(rebound.Pool), tokens, unsigned)
 			},
 			[]string{"t1", "t2", "t3"},
 		},

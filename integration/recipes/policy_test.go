@@ -4,6 +4,11 @@ import (
 	"net/http"
 	"testing"
 
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"golang.org/x/oauth2"
+
 	"github.com/rebound/rebound"
 )
 
@@ -14,6 +19,15 @@ func TestRecipesKeepTheCallersPolicy(t *testing.T) {
 		"openai": func(t *testing.T, p rebound.Policy, url string) {
 			chat := chatAt(url, OpenAIOptions(p))
 			_, _ = chat.Get(bounded(t), "id")
+		},
+		"anthropic": func(t *testing.T, p rebound.Policy, url string) {
+			_, _ = messagesAt(url, AnthropicOptions(p)).Batches.List(bounded(t), anthropic.MessageBatchListParams{})
+		},
+		"connect": func(t *testing.T, p rebound.Policy, url string) {
+			_, _ = callRPC(bounded(t), connect.NewClient(connecthttp.NewTransport(rebound.NewClient(p), url), ConnectRetries), readRPC)
+		},
+		"renew": func(t *testing.T, p rebound.Policy, url string) {
+			_, _ = fetch(bounded(t), RenewOn401(p, func() oauth2.TokenSource { return fixedToken }), http.MethodGet, url, nil)
 		},
 		"stripe": func(t *testing.T, p rebound.Policy, url string) {
 			_, _ = createCustomer(bounded(t), stripeAt(url, StripeConfig(p)))

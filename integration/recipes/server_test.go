@@ -189,3 +189,6 @@ func matches(t *testing.T, err, target error) {
 		t.Errorf("got error %v, want %v", err, target)
 	}
 }
+
+// baseOf returns the Base of a client from rebound.NewClient.
+func baseOf(c *http.Client) http.RoundTripper { return c.Transport.(*rebound.Transport).Base }
