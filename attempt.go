@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/exchange"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
@@ -46,7 +47,7 @@ func (a *attempt) open(r *retrier, number int, hedge bool) {
 func (a *attempt) aim(req *http.Request, to route.Target) {
 	a.req, a.target = a.exchange.Prepare(req), to
 	to.Move(a.req)
-	a.steering().Host = a.req.URL.Host
+	a.steering().Host, a.pool = a.req.URL.Host, a.steering()
 	if entry := to.Entry(); entry != nil {
 		a.endpoint = entry.Text
 	}
@@ -114,18 +115,26 @@ func (a *attempt) classify(r *retrier) {
 	r.policy.Classify(e, &a.Verdict)
 }
 
-// report tells its host and its address what a judged attempt shows of them.
+// report tells its host and its address what a judged attempt shows of them, and
+// the call of any change that comes of it.
 func (a *attempt) report(r *retrier, to *route.Route) {
 	result := a.hostResult(r)
 	if result.Unanswered {
 		r.idle.Suspect()
 	}
-	a.steering().Done(pool.Outcome{
+	addresses := a.steering().Done(pool.Outcome{
 		Began: a.Began, Answered: a.signal == hosts.Answered,
 		Failed: result.Faulty, Transient: a.Retry || a.abandoned || a.unusable, TimedOut: result.Unanswered,
 	})
-	if to.Done(a.target, result, a.Retry, a.After); to.Several() {
+	host, moved := to.Done(a.target, result, a.Retry, a.After)
+	if to.Several() {
 		to.Demote(a.target, a.permit.Paused()) // a spent quota too
+	}
+	if moved {
+		r.changed(healthChange(endpoint.Host(a.req.URL), "", host))
+	}
+	for _, address := range addresses {
+		r.changed(healthChange(endpoint.Host(a.req.URL), address.Addr, address.Transition))
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 // Do cannot know how long fn needs either, so only an AttemptTimeout or a
 // Budget that was set applies. They act through fn's context, which then also
 // ends when fn returns. Do knows no host, so it has no throttle, and ignores
-// Limiter, Endpoints, FailFast, Balance, hedging and [WithPolicy].
+// Limiter, Endpoints, FailFast, Balance, hedging, OnChange and [WithPolicy].
 func Do[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (T, error) {
 	r := retrier{config: doConfig(&p)}
 	r.start(budget.New(ctx, nil, &r.budgetLimit))

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
+	"github.com/rebound/rebound/internal/balance"
 	"github.com/rebound/rebound/internal/fault"
 )
 
@@ -26,6 +28,7 @@ type Event struct {
 	Resuming bool           // the response body broke, and these attempts are to finish it
 
 	Endpoint string        // the entry of Policy.Endpoints that the attempt went to, if any
+	Addr     string        // the ip:port that it went to, if a Pool knows that
 	Took     time.Duration // the attempt, up to its headers
 	After    time.Duration // how long the server asked to be left alone, if it did
 	Waited   time.Duration // the call's time in backoff so far
@@ -39,9 +42,9 @@ type Event struct {
 }
 
 // LogValue makes an Event safe to hand to log/slog. It carries method, scheme,
-// host, the endpoint's host, status or error, attempt, wait, after, held, reason
-// and resuming, where they apply. It never carries userinfo, path (a chat webhook's path is its password),
-// query, headers or bodies.
+// host, the endpoint's host, address, status or error, attempt, wait, after,
+// held, reason and resuming, where they apply. It never carries userinfo, path (a
+// chat webhook's path is its password), query, headers or bodies.
 func (e Event) LogValue() slog.Value {
 	var attrs []slog.Attr
 	if req := e.Request; req != nil {
@@ -52,6 +55,9 @@ func (e Event) LogValue() slog.Value {
 	}
 	if u, err := url.Parse(strings.TrimSpace(e.Endpoint)); err == nil && u.Host != "" {
 		attrs = append(attrs, slog.String("endpoint", u.Host))
+	}
+	if e.Addr != "" {
+		attrs = append(attrs, slog.String("addr", e.Addr))
 	}
 	if e.Response != nil {
 		attrs = append(attrs, slog.Int("status", e.Response.StatusCode))
@@ -70,6 +76,49 @@ func (e Event) LogValue() slog.Value {
 	}
 	if e.Resuming {
 		attrs = append(attrs, slog.Bool("resuming", true))
+	}
+	return slog.GroupValue(attrs...)
+}
+
+// A Change is something that affects all calls, and not only the one that saw it.
+type Change struct {
+	Kind     ChangeKind
+	Host     string        // never a Limiter's key, which may be a secret
+	Addr     string        // the ip:port, if the change is to one address of Host
+	For      time.Duration // how long it was down, or is paused
+	Rate     float64       // of a new limit, in requests a second; zero if there is none
+	InFlight int           // likewise
+}
+
+// A ChangeKind says what changed. Later releases may add more.
+type ChangeKind string
+
+// The kinds of Change.
+const (
+	ChangeDown   ChangeKind = "down"   // calls now keep away from a host, an endpoint or an address
+	ChangeUp     ChangeKind = "up"     // and now go there again
+	ChangePaused ChangeKind = "paused" // the Limiter holds a key's requests for a second or more
+	ChangeLimit  ChangeKind = "limit"  // the Limiter has found a new limit
+)
+
+// healthChange returns the Change for a backend that has gone down or come up.
+func healthChange(host, addr string, t balance.Transition) Change {
+	if t.Down {
+		return Change{Kind: ChangeDown, Host: host, Addr: addr}
+	}
+	return Change{Kind: ChangeUp, Host: host, Addr: addr, For: t.Lasted}
+}
+
+func (c Change) logValue() slog.Value {
+	attrs := []slog.Attr{slog.String("kind", string(c.Kind)), slog.String("host", c.Host)}
+	if c.Addr != "" {
+		attrs = append(attrs, slog.String("addr", c.Addr))
+	}
+	if c.For != 0 {
+		attrs = append(attrs, slog.Duration("for", c.For))
+	}
+	if c.Kind == ChangeLimit {
+		attrs = append(attrs, slog.Float64("rate", c.Rate), slog.Int("in_flight", c.InFlight))
 	}
 	return slog.GroupValue(attrs...)
 }
@@ -95,21 +144,19 @@ type logs struct {
 	zap  *zap.Logger
 }
 
-// write writes to both. The level is info or warn.
-func (l logs) write(ctx context.Context, level slog.Level, message string, e Event) {
+var zapLevels = map[slog.Level]zapcore.Level{slog.LevelDebug: zap.DebugLevel, slog.LevelInfo: zap.InfoLevel, slog.LevelWarn: zap.WarnLevel}
+
+// write writes to both. value is called only if one of them wants the line.
+func (l logs) write(ctx context.Context, level slog.Level, message string, value func() slog.Value) {
 	if l.slog != nil && l.slog.Handler() != nil && l.slog.Enabled(ctx, level) {
-		l.slog.LogAttrs(ctx, level, message, e.LogValue().Group()...)
+		l.slog.LogAttrs(ctx, level, message, value().Group()...)
 	}
 	if l.zap == nil || l.zap.Core() == nil {
 		return
 	}
-	zapLevel := zap.InfoLevel
-	if level == slog.LevelWarn {
-		zapLevel = zap.WarnLevel
-	}
-	if entry := l.zap.Check(zapLevel, message); entry != nil {
+	if entry := l.zap.Check(zapLevels[level], message); entry != nil {
 		var fields []zap.Field
-		for _, attr := range e.LogValue().Group() {
+		for _, attr := range value().Group() {
 			fields = append(fields, zap.Any(attr.Key, attr.Value.Any()))
 		}
 		entry.Write(fields...)

@@ -247,7 +247,7 @@ func (r *race) hedgeLetsGo() bool {
 
 // standIn returns what the call records of a hedge that it has dropped.
 func (r *race) standIn() *attempt {
-	a := &attempt{req: r.retrier.req, target: r.hedge.target}
+	a := &attempt{req: r.hedge.req, target: r.hedge.target}
 	a.hedged, a.endpoint, a.Began = true, r.hedge.endpoint, time.Now()
 	r.lose(a)
 	return a

@@ -125,7 +125,8 @@ type Policy struct {
 	OnGiveUp func(Event)
 
 	// Logger gets each retry at info level and each give-up at warn level,
-	// with the fields of [Event.LogValue]. Nil means silence.
+	// with the fields of [Event.LogValue], and each [Change]. A call that FailFast
+	// refuses unsent is logged at debug level. Nil means silence.
 	Logger *zap.Logger
 
 	// Slog gets what Logger gets, with the call's context.
@@ -137,6 +138,10 @@ type Policy struct {
 	// OnDone is called once as RoundTrip or [Do] returns, whatever came of it.
 	// The Event's Reason is empty only for a success.
 	OnDone func(Event)
+
+	// OnChange is called once for each [Change], by the call that saw it. No lock
+	// is held, so it may use the client. [Do] ignores it.
+	OnChange func(Change)
 
 	// Limiter holds requests to the pace that their server allows. Nil means
 	// that first attempts are never held. [Do] ignores it.

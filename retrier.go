@@ -231,7 +231,11 @@ func (r *retrier) giveUp(last *outcome, e *Event) error {
 		failure = fault.After(failure, r.failure)
 		e.Err = failure
 	}
-	r.log(slog.LevelWarn, "rebound: giving up", *e)
+	level := slog.LevelWarn
+	if e.Reason == ReasonDown && r.attempts == 0 {
+		level = slog.LevelDebug // the Change has said so, once for all of them
+	}
+	r.log(level, "rebound: giving up", *e)
 	tell(r.policy.OnGiveUp, *e)
 	if e.Response != nil && !r.resuming {
 		return nil
@@ -252,6 +256,7 @@ func (r *retrier) event(o *outcome) Event {
 		Elapsed:      time.Since(r.budget.Start()),
 		Resuming:     r.resuming,
 		Endpoint:     o.endpoint,
+		Addr:         o.pool.AddrPort(),
 		Took:         o.Took,
 		After:        o.After,
 		Waited:       r.waited,
@@ -263,5 +268,17 @@ func (r *retrier) event(o *outcome) Event {
 }
 
 func (r *retrier) log(level slog.Level, message string, e Event) {
-	logs{r.policy.Slog, r.policy.Logger}.write(r.budget.Context(), level, message, e)
+	logs{r.policy.Slog, r.policy.Logger}.write(r.budget.Context(), level, message, e.LogValue)
+}
+
+// changed tells the logs and the hook of a change that this call has seen.
+func (r *retrier) changed(c Change) {
+	level := slog.LevelInfo
+	if c.Kind == ChangeDown {
+		level = slog.LevelWarn
+	}
+	logs{r.policy.Slog, r.policy.Logger}.write(r.budget.Context(), level, "rebound: change", c.logValue)
+	if r.policy.OnChange != nil {
+		r.policy.OnChange(c)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rebound/rebound/internal/exchange"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hosts"
+	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/wire"
@@ -31,6 +32,7 @@ type outcome struct {
 	Verdict
 	shown    *http.Response // what hooks get in the response's place, once it is being drained
 	endpoint string         // as in Event
+	pool     *pool.Steering // knows its address; may be nil
 
 	signal      hosts.Signal // what it shows of its host
 	abandoned   bool         // it failed only in that we stopped waiting

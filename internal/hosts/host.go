@@ -46,6 +46,7 @@ type Host struct {
 	tracked    atomic.Bool
 	failing    atomic.Bool // it may be down
 	ailing     atomic.Bool // it may be sick
+	out        atomic.Bool // its outage has been told
 	hedgeDelay atomic.Int64
 	demoted    atomic.Pointer[time.Time]
 

@@ -14,6 +14,7 @@ type tracking struct {
 	latency latency
 	health  balance.Health
 	load    balance.Load
+	outage  balance.Outage
 }
 
 // Track makes h keep track of its health and of its answers' times. Down,
@@ -102,6 +103,21 @@ func (h *Host) Sick(balanced bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.tracking.health.Sick(balanced)
+}
+
+// Transition returns the start or end of h's outage, to one of the calls that ask
+// after recording a result. h is out while calls keep away from it: once it is
+// down or, if they have a choice, sick; and until it is neither.
+func (h *Host) Transition(choice, balanced bool, now time.Time) (balance.Transition, bool) {
+	if !h.failing.Load() && !h.ailing.Load() && !h.out.Load() {
+		return balance.Transition{}, false
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	t := h.tracking
+	out := h.failing.Load() || (choice || t.outage.Active()) && t.health.Sick(balanced)
+	h.out.Store(out)
+	return t.outage.Set(out, now)
 }
 
 // Trial reports whether a call should try h, although it is sick.

@@ -27,7 +27,10 @@ type backend struct {
 	health   balance.Health
 	load     balance.Load
 	answered time.Time
-	misses   int // transient failures of attempts that began since then
+	misses   int       // transient failures of attempts that began since then
+	failed   time.Time // its latest failure
+	wellFrom time.Time // the first answer after that
+	outage   balance.Outage
 }
 
 // missesToLeave is low, since leaving a backend costs only a connection.
@@ -36,6 +39,9 @@ const missesToLeave = 2
 func (b *backend) record(o Outcome, now time.Time) {
 	switch {
 	case o.Answered:
+		if b.health.Failures() > 0 {
+			b.wellFrom = now
+		}
 		b.answered, b.misses = now, 0
 	case !o.Failed:
 		return
@@ -45,7 +51,9 @@ func (b *backend) record(o Outcome, now time.Time) {
 	case o.Transient:
 		b.misses++
 	}
-	b.health.Record(o.Failed, now)
+	if b.health.Record(o.Failed, now); o.Failed {
+		b.failed = now
+	}
 }
 
 // sick reports whether calls keep away from b, if they can.

@@ -30,18 +30,19 @@ type Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error
 
 // A name is a host and port that the Pool's dialer has reached.
 type name struct {
-	host   string
-	lookup Lookup
-	closer *closer
+	host, port string
+	lookup     Lookup
+	closer     *closer
 
 	mu sync.Mutex
 	replicas
-	used    time.Time
-	asked   time.Time     // when it was last looked up, or first reached
-	found   time.Time     // when that last gave addresses
-	looked  bool          // it has been looked up
-	pending chan struct{} // closed when the lookup under way ends; nil if there is none
-	dropped bool          // the Pool has forgotten it
+	used        time.Time
+	asked       time.Time     // when it was last looked up, or first reached
+	found       time.Time     // when that last gave addresses
+	looked      bool          // it has been looked up
+	pending     chan struct{} // closed when the lookup under way ends; nil if there is none
+	multiplexed bool          // it last answered over HTTP/2, so on its latest connection
+	dropped     bool          // the Pool has forgotten it
 }
 
 // refresh starts a lookup if one is due, and returns the one under way, if any.

@@ -131,6 +131,9 @@ func (p *Pool) pick(k key, n *name, s *Steering) (b *backend, t *http.Transport,
 func (p *Pool) finish(n *name, s *Steering, b *backend, t *http.Transport, resp *http.Response, began time.Time) {
 	n.mu.Lock()
 	ended := b.transport != t || n.dropped
+	if resp != nil {
+		n.multiplexed = resp.ProtoMajor == 2
+	}
 	if b.load.InFlight--; s.Balance && !ended && resp != nil && resp.StatusCode < http.StatusBadRequest {
 		b.load.Sample(time.Since(began), time.Now())
 	}
@@ -199,7 +202,7 @@ func (p *Pool) reached(s *Steering, addr string, conn net.Conn) {
 	}
 	named, now := &backend{transport: p.shared}, time.Now()
 	n := p.keep(p.names, key{host, port}, &name{
-		host: host, lookup: p.lookup, closer: &p.closer, used: now, asked: now, replicas: replicas{named: named, current: named},
+		host: host, port: port, lookup: p.lookup, closer: &p.closer, used: now, asked: now, replicas: replicas{named: named, current: named},
 	}, maxNames)
 
 	n.mu.Lock()

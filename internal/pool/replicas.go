@@ -109,6 +109,38 @@ func (r *replicas) choose(h history, balanced bool, now time.Time) *backend {
 	return r.moveAmong(healthy)
 }
 
+// A move is the start or end of one backend's outage.
+type move struct {
+	addr netip.Addr
+	balance.Transition
+}
+
+// moves returns the outages that an answer from b starts or ends. A sick backend
+// is out only if it failed while b was well, or the whole host's outage would
+// be told once more for each address.
+func (r *replicas) moves(b *backend, balanced bool, now time.Time) (moves []move) {
+	set := func(b *backend, out bool) {
+		if t, ok := b.outage.Set(out, now); ok {
+			moves = append(moves, move{b.addr, t})
+		}
+	}
+	if !b.sick(balanced) {
+		set(b, false)
+	}
+	check := func(other *backend) {
+		if other.addr != b.addr && other.sick(balanced) && other.failed.After(b.wellFrom) {
+			set(other, true)
+		}
+	}
+	if !balanced { // which uses it only until the addresses are known
+		check(r.named)
+	}
+	for _, other := range r.pinned {
+		check(other)
+	}
+	return moves
+}
+
 // moveAmong returns one of the candidates for a call that is not balanced, and
 // makes it current if the current one is sick.
 func (r *replicas) moveAmong(candidates []*backend) *backend {

@@ -2,10 +2,13 @@ package pool
 
 import (
 	"context"
+	"net"
 	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/rebound/rebound/internal/balance"
 )
 
 // maxTried is how many of a call's addresses are remembered.
@@ -61,21 +64,46 @@ func (s *Steering) Addr() netip.Addr {
 	return b.addr
 }
 
-// Done takes in the attempt's outcome.
-func (s *Steering) Done(o Outcome) {
+// AddrPort returns that address and its port, or "" unless it is certain. s may be nil.
+func (s *Steering) AddrPort() string {
+	if s == nil || s.used.Load() == nil {
+		return ""
+	}
+	b, n := s.used.Load(), s.name.Load()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if b == n.named && len(n.reached) != 1 && !n.multiplexed {
+		return ""
+	}
+	return net.JoinHostPort(b.addr.String(), n.port)
+}
+
+// A Change is the start or end of one address's outage.
+type Change struct {
+	Addr string // ip:port
+	balance.Transition
+}
+
+// Done takes in the attempt's outcome, and returns the changes that it brings.
+func (s *Steering) Done(o Outcome) (changes []Change) {
 	b := s.used.Load()
 	if b == nil {
-		return
+		return nil
 	}
 	n, now := s.name.Load(), time.Now()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if o.Failed {
 		if n.refresh(true, now); slices.Contains(s.past().tried, b.addr) {
-			return // a call counts once
+			return nil // a call counts once
 		}
 	}
-	b.record(o, now)
+	if b.record(o, now); o.Answered {
+		for _, m := range n.moves(b, s.Balance, now) {
+			changes = append(changes, Change{net.JoinHostPort(m.addr.String(), n.port), m.Transition})
+		}
+	}
+	return changes
 }
 
 // HasOther reports whether the host has a healthy address that the call has not

@@ -282,7 +282,8 @@ func (r *Route) FailFast(q Query) *Down {
 
 // Done takes in the result of the attempt at t. If it is worth a retry, after is
 // its hint: that keeps this call away, and puts the backend last for all others.
-func (r *Route) Done(t Target, result hosts.Result, retry bool, after time.Duration) {
+// It returns the start or end of the backend's outage, if this call is to tell that.
+func (r *Route) Done(t Target, result hosts.Result, retry bool, after time.Duration) (balance.Transition, bool) {
 	result.Caller.Path = r.url.Path
 	b := t.backend
 	if b == nil && (retry || result.Unanswered) {
@@ -293,16 +294,21 @@ func (r *Route) Done(t Target, result hosts.Result, retry bool, after time.Durat
 		if known := r.known(); known.Host != nil {
 			known.Record(result)
 		}
-		return
+		return balance.Transition{}, false
 	}
 	b.tried = true
 	b.Record(result)
-	if until := result.Began.Add(result.Took).Add(after); retry && after > 0 {
+	now := result.Began.Add(result.Took)
+	if until := now.Add(after); retry && after > 0 {
 		if until.After(b.notBefore) {
 			b.notBefore = until
 		}
 		r.Demote(t, after)
 	}
+	if !r.Several() && !r.config.FailFast {
+		return balance.Transition{}, false // no call keeps away
+	}
+	return b.Host.Transition(r.Several(), b.balanced, now)
 }
 
 // Demote puts t last for all calls, for d.

@@ -37,6 +37,21 @@ func (c *Console) Retrying(e rebound.Event, cause string) {
 	c.Note(fmt.Sprintf("attempt %d failed: %s; %s in %v", e.Attempt, cause, verb, Rounded(e.Wait)))
 }
 
+// Changed tells of a change that affects all requests.
+func (c *Console) Changed(change rebound.Change) {
+	where := change.Host
+	if change.Addr != "" {
+		where += " at " + change.Addr
+	}
+	switch change.Kind {
+	case rebound.ChangeDown:
+		c.Note(where + " is down")
+	case rebound.ChangeUp:
+		c.Note(fmt.Sprintf("%s is up again after %v", where, Rounded(change.For)))
+	case rebound.ChangePaused, rebound.ChangeLimit: // the command has no Limiter
+	}
+}
+
 // Note prints a line, unless -s was given.
 func (c *Console) Note(text string) {
 	if !c.Silent {

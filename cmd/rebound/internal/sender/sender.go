@@ -24,7 +24,7 @@ type Sender struct {
 
 	pool      http.RoundTripper
 	anonymous http.RoundTripper // has no client certificate
-	badBundle error           // matters only to a URL with https
+	badBundle error             // matters only to a URL with https
 
 	latest atomic.Pointer[Record]
 }
