@@ -18,8 +18,8 @@ import (
 // A Pool lets a [Transport] choose among the addresses of a host: a retry goes
 // to another, calls leave one that is sick, and [Policy.Balance] spreads them.
 // It goes at the bottom of Base, beneath any wrappers, and does not change
-// requests. A client from [NewClient] needs none, until its Base is wrapped or
-// its dialer replaced.
+// requests. A client from [NewClient] needs none, until its Base or its dialer
+// is replaced; see [Transport.Wrap].
 //
 // The zero Pool works, and is safe for concurrent use. It must not be copied or
 // changed after its first use.

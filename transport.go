@@ -101,6 +101,19 @@ func (t *Transport) newConfig(p *Policy) *config {
 	return c
 }
 
+// Wrap returns a Transport with t's settings, whose Base is what wrap makes of
+// t's, which may be nil. It tracks hosts by itself, and t is left as it was. Unlike setting Base,
+// this keeps the Pool that [NewClient] has built in, beneath the wrapper.
+func (t *Transport) Wrap(wrap func(base http.RoundTripper) http.RoundTripper) *Transport {
+	base := t.Base
+	if base != nil {
+		base = t.base()
+	}
+	wrapped := &Transport{Base: wrap(base), Policy: t.Policy, DisableThrottle: t.DisableThrottle, PolicyFor: t.PolicyFor}
+	wrapped.idle.Pool = t.idle.Pool
+	return wrapped
+}
+
 // CloseIdleConnections closes Base's idle connections, if it can.
 func (t *Transport) CloseIdleConnections() {
 	base := t.base()

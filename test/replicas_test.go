@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -117,6 +118,9 @@ func TestNewClientSteersOnlyItsOwnDials(t *testing.T) {
 		"a Pool beneath a wrapper": {func(tr *rebound.Transport, base *http.Transport, _ *url.URL) {
 			tr.Base = wrapped(&rebound.Pool{Base: base})
 		}, true},
+		"Wrap": {func(tr *rebound.Transport, _ *http.Transport, _ *url.URL) {
+			tr.Base = tr.Wrap(func(base http.RoundTripper) http.RoundTripper { return wrapped(base) }).Base
+		}, true},
 		"a replaced dialer": {func(_ *rebound.Transport, base *http.Transport, _ *url.URL) { base.DialContext = dialer.DialContext }, false},
 		"a wrapped Base":    {func(tr *rebound.Transport, base *http.Transport, _ *url.URL) { tr.Base = wrapped(base) }, false},
 		"a foreign Base":    {func(tr *rebound.Transport, _ *http.Transport, _ *url.URL) { tr.Base = pool(t) }, false},
@@ -137,6 +141,17 @@ func TestNewClientSteersOnlyItsOwnDials(t *testing.T) {
 				between(t, "questions, of which the dial asks one", int(questions.Load()), 0, 1)
 			}
 		})
+	}
+}
+
+func TestWrapKeepsEverySetting(t *testing.T) {
+	tr := &rebound.Transport{Policy: rebound.Policy{MaxAttempts: 2}, DisableThrottle: true, PolicyFor: func(*http.Request, *rebound.Policy) {}}
+	fields := reflect.ValueOf(tr.Wrap(func(base http.RoundTripper) http.RoundTripper {
+		equal(t, "a nil Base", base, nil)
+		return answer(200)
+	})).Elem()
+	for i := range fields.NumField() {
+		equal(t, fields.Type().Field(i).Name+" is lost", fields.Field(i).CanSet() && fields.Field(i).IsZero(), false)
 	}
 }
 
