@@ -5,6 +5,8 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
+	"net/netip"
 	"net/url"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
@@ -102,6 +104,9 @@ func (x *exchange) send(propagated http.Header) {
 		x.span.SetAttributes(resumingKey.Bool(true))
 	}
 
+	if x.span.IsRecording() {
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: x.gotConn})
+	}
 	req := x.req.WithContext(trace.ContextWithSpan(ctx, x.span))
 	if len(propagated) > 0 {
 		req.Header = make(http.Header, len(x.req.Header)+len(propagated))
@@ -109,4 +114,14 @@ func (x *exchange) send(propagated http.Header) {
 		maps.Copy(req.Header, propagated)
 	}
 	x.resp, x.err = c.base.RoundTrip(req)
+}
+
+// gotConn records the peer now, since the span ends before Event.Addr is told.
+func (x *exchange) gotConn(info httptrace.GotConnInfo) {
+	if info.Conn == nil {
+		return
+	}
+	if peer, err := netip.ParseAddrPort(info.Conn.RemoteAddr().String()); err == nil {
+		x.span.SetAttributes(semconv.NetworkPeerAddress(peer.Addr().String()), semconv.NetworkPeerPort(int(peer.Port())))
+	}
 }

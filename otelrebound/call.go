@@ -3,6 +3,7 @@ package otelrebound
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -75,14 +76,15 @@ func (c *call) addHooks(p *rebound.Policy) {
 	p.OnAttempt = both(c.onAttempt, p.OnAttempt)
 	p.OnRetry = both(c.onRetry, p.OnRetry)
 	p.OnDone = both(c.onDone, p.OnDone)
+	p.OnChange = both(c.onChange, p.OnChange)
 }
 
 // both runs ours first, in case theirs panics.
-func both(ours, theirs func(rebound.Event)) func(rebound.Event) {
+func both[T rebound.Event | rebound.Change](ours, theirs func(T)) func(T) {
 	if theirs == nil {
 		return ours
 	}
-	return func(e rebound.Event) {
+	return func(e T) {
 		ours(e)
 		theirs(e)
 	}
@@ -105,6 +107,11 @@ func (c *call) onRetry(e rebound.Event) {
 		attrs = append(attrs, afterKey.Float64(e.After.Seconds()))
 	}
 	c.span.AddEvent("rebound.wait", trace.WithAttributes(withFailure(attrs, e)...))
+}
+
+// onChange counts under the host that changed, which may be another endpoint's.
+func (c *call) onChange(change rebound.Change) {
+	c.metrics.countChange(c.ctx, serverOf(&url.URL{Scheme: c.req.URL.Scheme, Host: change.Host}), change)
 }
 
 func (c *call) onDone(e rebound.Event) {

@@ -20,10 +20,12 @@ var (
 
 type metrics struct {
 	servers serverSet
+	outages outages
 
-	calls, attempts                       metric.Int64Counter
+	calls, attempts, changes              metric.Int64Counter
 	callAttempts, callRetries, callHedges metric.Int64Histogram
 	duration, waited, held                metric.Float64Histogram
+	rate, inFlight                        metric.Float64Gauge
 }
 
 // newMetrics leaves errors to OpenTelemetry's handler. An instrument that comes
@@ -45,7 +47,18 @@ func newMetrics(meter metric.Meter) *metrics {
 		errs = append(errs, err)
 		return h
 	}
+	gauge := func(name, unit, about string) metric.Float64Gauge {
+		g, err := meter.Float64Gauge(name, metric.WithUnit(unit), metric.WithDescription(about))
+		errs = append(errs, err)
+		return g
+	}
+	down, err := meter.Int64UpDownCounter("rebound.backends.down", metric.WithUnit("{backend}"), metric.WithDescription("Hosts and addresses that calls keep away from."))
+	errs = append(errs, err)
 	m := &metrics{
+		outages:      outages{gauge: down, down: map[backend]outage{}},
+		changes:      counter("rebound.changes", "{change}", "Changes that affect all calls."),
+		rate:         gauge("rebound.limit.rate", "{request}/s", "The rate that the Limiter has found, or zero."),
+		inFlight:     gauge("rebound.limit.in_flight", "{request}", "The requests at once that the Limiter has found, or zero."),
 		calls:        counter("rebound.calls", "{call}", "Calls that have ended."),
 		attempts:     counter("rebound.attempts", "{attempt}", "Attempts that have ended, hedges and resumes included."),
 		callAttempts: counts("rebound.call.attempts", "{attempt}", "Attempts of a call, hedges included."),
@@ -62,6 +75,7 @@ func newMetrics(meter metric.Meter) *metrics {
 }
 
 func (m *metrics) countCall(ctx context.Context, s server, method method, e rebound.Event) {
+	m.outages.sweep(ctx)
 	attrs := m.servers.admit(s).attributes()
 	byServer := metric.WithAttributes(attrs...)
 	m.callAttempts.Record(ctx, int64(e.Attempt+e.Hedges), byServer)
@@ -73,6 +87,19 @@ func (m *metrics) countCall(ctx context.Context, s server, method method, e rebo
 
 	attrs = append(attrs, method.label())
 	m.calls.Add(ctx, 1, metric.WithAttributes(append(attrs, outcome(e)...)...))
+}
+
+func (m *metrics) countChange(ctx context.Context, s server, c rebound.Change) {
+	s = m.servers.admit(s)
+	m.changes.Add(ctx, 1, metric.WithAttributes(append(s.attributes(), changeKey.String(string(c.Kind)))...))
+	switch c.Kind {
+	case rebound.ChangeDown, rebound.ChangeUp:
+		m.outages.record(ctx, s, c)
+	case rebound.ChangeLimit:
+		byServer := metric.WithAttributes(s.attributes()...)
+		m.rate.Record(ctx, c.Rate, byServer)
+		m.inFlight.Record(ctx, float64(c.InFlight), byServer)
+	}
 }
 
 // countAttempt counts under the server that the caller named, so that attempts

@@ -16,7 +16,8 @@ import (
 	"github.com/rebound/rebound/otelrebound"
 )
 
-// scrape returns the exporter's page after a success, a recovery and a give-up.
+// scrape returns the exporter's page after a success, a recovery and a give-up,
+// and the outage of another host.
 func scrape(t *testing.T) string {
 	registry := prometheus.NewRegistry()
 	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo())
@@ -27,6 +28,10 @@ func scrape(t *testing.T) string {
 	}, otelrebound.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))
 	for range 3 {
 		r.get(api)
+	}
+	failFast := rebound.WithPolicy(t.Context(), func(p *rebound.Policy) { p.FailFast, p.MaxAttempts = true, 1 })
+	for range 8 {
+		_, _ = fetch(r, request(failFast, http.MethodGet, "http://down.test/"))
 	}
 	server := listen(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP)
 	page, err := fetch(server.Client().Transport, request(t.Context(), http.MethodGet, server.URL))
@@ -43,6 +48,9 @@ func TestPrometheusGetsTheCounts(t *testing.T) {
 		`rebound_attempts_total{error_type="503",rebound_kind="first",server_address="api.test",server_port="443"} 2`,
 		`rebound_call_attempts_sum{server_address="api.test",server_port="443"} 5`,
 		`rebound_call_retries_bucket{server_address="api.test",server_port="443",le="0"} 1`,
+		`rebound_changes_total{rebound_change="down",server_address="down.test",server_port="80"} 1`,
+		`rebound_backends_down{rebound_backend="host",server_address="down.test",server_port="80"} 1`,
+		`# TYPE rebound_backends_down gauge`,
 		`rebound_call_hedges_sum{server_address="api.test",server_port="443"} 0`,
 		`rebound_call_duration_seconds_count{rebound_outcome="recovered",server_address="api.test",server_port="443"} 1`,
 		`rebound_call_waited_seconds_bucket{server_address="api.test",server_port="443",le="3600"} 3`,

@@ -1,14 +1,13 @@
 // Package otelrebound instruments a [rebound.Transport] with OpenTelemetry:
 // metrics of its calls, a span for each call, and one beneath it for each attempt.
 //
-// Of a request, only its method, scheme, host and port are recorded. No error's
-// text is.
+// Of a request, only its method, scheme, host and port are recorded, with the
+// address that it went to. No error's text is.
 package otelrebound
 
 import (
 	"errors"
 	"net/http"
-	"reflect"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -25,35 +24,24 @@ const scopeName = "github.com/rebound/rebound/otelrebound"
 // Each attempt already goes through otelhttp, so t's Base should not.
 func NewTransport(t *rebound.Transport, opts ...Option) http.RoundTripper {
 	cfg := newConfig(opts)
+	if t == nil {
+		t = new(rebound.Transport)
+	}
 	tr := &transport{
-		retries: sameSettings(t),
 		tracer:  cfg.tracers.Tracer(scopeName),
 		metrics: newMetrics(cfg.meters.Meter(scopeName)),
 		methods: readKnownMethods(),
 	}
-	tr.base, tr.retries.Base = tr.retries.Base, newAttemptTracer(cfg)
+	tr.retries = t.Wrap(func(base http.RoundTripper) http.RoundTripper {
+		tr.base = base
+		return newAttemptTracer(cfg)
+	})
 	if policyFor := tr.retries.PolicyFor; policyFor != nil {
 		tr.retries.PolicyFor = func(req *http.Request, p *rebound.Policy) {
 			policyFor(callOf(req).req, p) // whose context does not lead to this call's hooks
 		}
 	}
 	return tr
-}
-
-// sameSettings returns a new Transport with t's exported fields, which may be
-// more than this module knows of.
-func sameSettings(t *rebound.Transport) *rebound.Transport {
-	fresh := new(rebound.Transport)
-	if t == nil {
-		return fresh
-	}
-	from, to := reflect.ValueOf(t).Elem(), reflect.ValueOf(fresh).Elem()
-	for i := range to.NumField() {
-		if field := to.Field(i); field.CanSet() {
-			field.Set(from.Field(i))
-		}
-	}
-	return fresh
 }
 
 type transport struct {
