@@ -66,10 +66,13 @@ func (s *Steering) Addr() netip.Addr {
 
 // AddrPort returns that address and its port, or "" unless it is certain. s may be nil.
 func (s *Steering) AddrPort() string {
-	if s == nil || s.used.Load() == nil {
+	if s == nil {
 		return ""
 	}
 	b, n := s.used.Load(), s.name.Load()
+	if b == nil {
+		return ""
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if b == n.named && len(n.reached) != 1 && !n.multiplexed {

@@ -131,6 +131,7 @@ func (t *Trace) wroteField(name string, _ []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.writing {
+		t.attempt.Connected() // some transports never call GotConn
 		t.unanswered++
 		t.streams = strings.HasPrefix(name, ":")
 	}
