@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -62,6 +63,9 @@ type Replica struct {
 
 // New starts n healthy replicas, and lists them all.
 func New(t *testing.T, n int, http2 bool) *Cluster {
+	if http2 && runtime.Version() < "go1.26" {
+		t.Skip("this Go's HTTP/2 server shares channels among synctest bubbles")
+	}
 	c := &Cluster{http2: http2}
 	for i := range n {
 		c.listed = append(c.listed, c.Add(t, netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)})).Addr)
