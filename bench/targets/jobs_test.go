@@ -67,3 +67,32 @@ func TestStray429sDoNotSlowAJob(t *testing.T) {
 	with, without := scoreJob(t, j, limitedClient, 2), scoreJob(t, j, plainClient, 2)
 	between(t, "time with a Limiter, against without", with.Time/without.Time, 0.8, 1.2)
 }
+
+func TestLimiterFindsAServersCapacity(t *testing.T) {
+	for _, j := range jobs.Capacities() {
+		t.Run(j.Name, func(t *testing.T) {
+			t.Parallel()
+			r := runJob(t, j, limitedClient, 0)
+			score := jobs.Mean(r)
+			if t.Logf("%v, median wait %v", score, r.MedianQueued()); !score.Meets(j) {
+				t.Errorf("want at most time ×%v and %v%% refused, with no loss", j.MaxTime, j.MaxRefused)
+			}
+			if _, queues := j.Limit.(jobs.Pool); queues {
+				between(t, "the median wait in the server's queue", r.MedianQueued(), 0, j.Answer*5/2)
+			}
+		})
+	}
+}
+
+func TestLimiterCostsLittleWhereThereIsRoom(t *testing.T) {
+	for _, j := range jobs.Roomy() {
+		t.Run(j.Name, func(t *testing.T) {
+			t.Parallel()
+			with, without := runJob(t, j, limitedClient, 0), runJob(t, j, plainClient, 0)
+			cost := with.Took.Seconds() / without.Took.Seconds()
+			t.Logf("×%.3f of %v; lost %d, against %d", cost, without.Took, with.Lost, without.Lost)
+			between(t, "time with a Limiter, against without", cost, 0, j.MaxTime)
+			between(t, "items lost", with.Lost, 0, without.Lost)
+		})
+	}
+}

@@ -1,10 +1,12 @@
-// Package jobs simulates batch jobs against rate-limited servers.
+// Package jobs simulates batch jobs against servers with a rate limit or a
+// finite capacity.
 package jobs
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +23,11 @@ type Job struct {
 	Rate    float64       // the limit, if the client is to be told of it
 	Answer  time.Duration // the mean time that an answer takes; zero means 100ms
 	Curt    bool          // a refusal takes 20ms instead
+	Spread  bool          // answers take from 40ms to 50s instead, evenly on a log scale
+
+	Routes   Routes
+	Oddities Oddities
+	Incident Incident
 
 	// What a Limiter has to reach, besides losing nothing.
 	MaxTime    float64 // against the ideal
@@ -38,34 +45,33 @@ func (j Job) answer() time.Duration { return cmp.Or(j.Answer, 100*time.Milliseco
 // Run plays the job. It must be called in a testing/synctest bubble. The seed
 // fixes the server's draws, but not the clients' jitter.
 func (j Job) Run(client Client, seed uint64) Result {
-	srv := &server{job: j, start: time.Now(), rng: rand.New(rand.NewPCG(seed, 0))}
-	srv.judge = j.Limit.judge(srv.start, srv.rng)
+	srv := newServer(j, seed)
 	clients := make([]http.RoundTripper, max(j.Clients, 1))
 	for i := range clients {
 		clients[i] = client(j, srv)
 	}
 
 	var (
-		wg          sync.WaitGroup
-		taken, lost atomic.Int64
+		wg    sync.WaitGroup
+		taken atomic.Int64
 	)
 	for w := range j.workers() {
 		wg.Go(func() {
-			for taken.Add(1) <= int64(j.Items) {
-				if !post(clients[w%len(clients)]) {
-					lost.Add(1)
+			for item := int(taken.Add(1)); item <= j.Items; item = int(taken.Add(1)) {
+				if !post(clients[w%len(clients)], j.Routes.path(item)+strconv.Itoa(item)) {
+					srv.lose(item)
 				}
 			}
 		})
 	}
 	wg.Wait()
 	r := srv.result
-	r.Job, r.Took, r.Lost = j, time.Since(srv.start), int(lost.Load())
+	r.Job, r.Took = j, time.Since(srv.start)
 	return r
 }
 
-func post(client http.RoundTripper) bool {
-	req, err := http.NewRequest(http.MethodPost, "http://model.test/items", strings.NewReader("item"))
+func post(client http.RoundTripper, path string) bool {
+	req, err := http.NewRequest(http.MethodPost, "http://model.test"+path, strings.NewReader("item"))
 	if err != nil {
 		panic(err)
 	}
@@ -80,13 +86,22 @@ func post(client http.RoundTripper) bool {
 // Ideal returns the least time that the limit and the workers allow, if every
 // answer takes the mean time.
 func (j Job) Ideal() time.Duration {
-	ends := make([]time.Duration, j.Items)
+	ends, counted := make([]time.Duration, j.Items), 0
 	for i := range ends {
-		var free time.Duration
+		var begins time.Duration
 		if i >= j.workers() {
-			free = ends[i-j.workers()]
+			begins = ends[i-j.workers()]
 		}
-		ends[i] = max(free, j.Limit.earliest(i+1)) + j.answer()
+		if j.counts(i + 1) {
+			counted++
+			begins = max(begins, j.Limit.earliest(counted, j.answer()))
+		}
+		ends[i] = begins + j.answer()
 	}
-	return ends[j.Items-1]
+	return slices.Max(ends)
+}
+
+// counts reports whether an item falls under the limit.
+func (j Job) counts(item int) bool {
+	return j.Routes.limited(item) && !j.Oddities.cached(item) && !j.Oddities.poisoned(item)
 }

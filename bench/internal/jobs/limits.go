@@ -2,24 +2,42 @@ package jobs
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"strconv"
+	"slices"
 	"time"
 )
 
 // A Limit is a server's rule for which requests it takes.
 type Limit interface {
-	// PerSecond returns the rate that it allows in the long run, as it starts.
+	// PerSecond returns the rate that it allows in the long run, as it starts. It
+	// is infinite if the limit is not a rate.
 	PerSecond() float64
-	// judge returns a function that gives the status for a request that arrives
-	// now, and sets its headers. That is called for one request at a time.
-	judge(start time.Time, rng *rand.Rand) func(now time.Time, h http.Header) int
-	// earliest returns the soonest that the nth request, from 1, can be taken.
-	earliest(n int) time.Duration
+	// judge returns a function that rules on each request, one at a time.
+	judge(start time.Time, rng *rand.Rand) func(visit) ruling
+	// earliest returns the soonest that the nth request, from 1, can be taken, if
+	// each takes so much work.
+	earliest(n int, work time.Duration) time.Duration
 }
+
+// A visit is a request as it reaches the server.
+type visit struct {
+	now    time.Time
+	work   time.Duration // what it takes, if it is accepted
+	header http.Header   // of its response
+}
+
+// A ruling is what a Limit makes of a visit.
+type ruling struct {
+	status int
+	queued time.Duration // before its work begins
+	asks   time.Duration // the wait that the response states
+}
+
+var accepted = ruling{status: http.StatusOK}
+
+func refusal(status int) int { return cmp.Or(status, http.StatusTooManyRequests) }
 
 // Unlimited has no limit.
 type Unlimited struct {
@@ -28,29 +46,16 @@ type Unlimited struct {
 
 func (Unlimited) PerSecond() float64 { return math.Inf(1) }
 
-func (Unlimited) earliest(int) time.Duration { return 0 }
+func (Unlimited) earliest(int, time.Duration) time.Duration { return 0 }
 
-func (u Unlimited) judge(_ time.Time, rng *rand.Rand) func(time.Time, http.Header) int {
-	return func(time.Time, http.Header) int {
+func (u Unlimited) judge(_ time.Time, rng *rand.Rand) func(visit) ruling {
+	return func(visit) ruling {
 		if rng.Float64() < u.Stray {
-			return http.StatusTooManyRequests
+			return ruling{status: http.StatusTooManyRequests}
 		}
-		return http.StatusOK
+		return accepted
 	}
 }
-
-// A Dialect is how a Window speaks of its limit.
-type Dialect int
-
-const (
-	RetryAfter Dialect = iota // only in the Retry-After of a refusal
-	GitHub                    // X-RateLimit headers on every answer, by a clock that is off
-	IETF                      // the RateLimit field on every answer
-	Silent                    // not at all
-)
-
-// skew is how far a GitHub window's clock is ahead.
-const skew = 7 * time.Minute
 
 // A Window takes Size requests in each Period.
 type Window struct {
@@ -66,52 +71,43 @@ type Window struct {
 
 func (w Window) PerSecond() float64 { return float64(w.Size) / w.Period.Seconds() }
 
-func (w Window) earliest(n int) time.Duration { return time.Duration((n-1)/w.Size) * w.Period }
+func (w Window) earliest(n int, _ time.Duration) time.Duration {
+	return time.Duration((n-1)/w.Size) * w.Period
+}
 
-func (w Window) judge(start time.Time, _ *rand.Rand) func(time.Time, http.Header) int {
+func (w Window) judge(start time.Time, _ *rand.Rand) func(visit) ruling {
 	var (
 		reset, warned time.Time
 		left          int
 		banned        bool
 	)
-	return func(now time.Time, h http.Header) int {
-		if !now.Before(reset) {
-			reset, left, warned = start.Add(now.Sub(start).Truncate(w.Period)+w.Period), w.Size, time.Time{}
+	return func(v visit) ruling {
+		if !v.now.Before(reset) {
+			reset, left, warned = start.Add(v.now.Sub(start).Truncate(w.Period)+w.Period), w.Size, time.Time{}
 		}
-		if banned = banned || w.Grace > 0 && !warned.IsZero() && now.Sub(warned) > w.Grace; banned {
-			return statusBanned
+		if banned = banned || w.Grace > 0 && !warned.IsZero() && v.now.Sub(warned) > w.Grace; banned {
+			return ruling{status: statusBanned}
 		}
 		if left > 0 {
 			left--
-			w.report(h, left, now, reset)
-			return http.StatusOK
+			w.Dialect.report(v, left, reset.Sub(v.now))
+			return accepted
 		}
 		if warned.IsZero() {
-			warned = now
+			warned = v.now
 		}
-		w.report(h, 0, now, reset)
-		if w.Dialect == RetryAfter || w.Dialect == IETF {
-			h.Set("Retry-After", seconds(reset.Sub(now)))
-		}
-		return cmp.Or(w.Status, http.StatusTooManyRequests)
-	}
-}
-
-func (w Window) report(h http.Header, left int, now, reset time.Time) {
-	switch w.Dialect {
-	case GitHub:
-		h.Set("Date", now.Add(skew).UTC().Format(http.TimeFormat))
-		h.Set("X-Ratelimit-Remaining", strconv.Itoa(left))
-		h.Set("X-Ratelimit-Reset", strconv.FormatInt(reset.Add(skew+time.Second-1).Unix(), 10))
-	case IETF:
-		h.Set("Ratelimit", fmt.Sprintf(`"default";r=%d;t=%s`, left, seconds(reset.Sub(now))))
+		w.Dialect.report(v, 0, reset.Sub(v.now))
+		w.Dialect.hint(v, reset.Sub(v.now))
+		return ruling{status: refusal(w.Status)}
 	}
 }
 
 // A Bucket earns Rate tokens a second, and holds at most Burst. It starts full.
+// Its hint is the time to the next token, and its reset the time until it is full.
 type Bucket struct {
 	Rate, Burst float64
-	RetryAfter  bool          // a refusal says when the next token is due
+	Dialect     Dialect
+	Status      int           // of a refusal; zero means 429
 	RaisedAt    time.Duration // when Rate and Burst grow twentyfold; zero is never
 }
 
@@ -119,32 +115,98 @@ const raise = 20
 
 func (b Bucket) PerSecond() float64 { return b.Rate }
 
-func (b Bucket) earliest(n int) time.Duration {
+func (b Bucket) earliest(n int, _ time.Duration) time.Duration {
 	due := max(float64(n)-b.Burst, 0) / b.Rate
 	if at := b.RaisedAt.Seconds(); at > 0 && due > at {
 		due = at + (due-at)/raise
 	}
-	return time.Duration(due * float64(time.Second))
+	return duration(due)
 }
 
-func (b Bucket) judge(start time.Time, _ *rand.Rand) func(time.Time, http.Header) int {
+func (b Bucket) judge(start time.Time, _ *rand.Rand) func(visit) ruling {
 	tokens, updated := b.Burst, start
-	return func(now time.Time, h http.Header) int {
+	return func(v visit) ruling {
 		rate, burst := b.Rate, b.Burst
 		if b.RaisedAt > 0 && updated.Sub(start) >= b.RaisedAt {
 			rate, burst = raise*rate, raise*burst
 		}
-		tokens, updated = min(tokens+rate*now.Sub(updated).Seconds(), burst), now
+		tokens, updated = min(tokens+rate*v.now.Sub(updated).Seconds(), burst), v.now
+		r := accepted
 		if tokens >= 1 {
 			tokens--
-			return http.StatusOK
+		} else {
+			r = ruling{status: refusal(b.Status), asks: b.Dialect.hint(v, duration((1-tokens)/rate))}
 		}
-		if b.RetryAfter {
-			h.Set("Retry-After", strconv.Itoa(int(math.Ceil((1-tokens)/rate))))
-		}
-		return http.StatusTooManyRequests
+		r.asks = max(r.asks, b.Dialect.report(v, int(tokens), duration((burst-tokens)/rate)))
+		return r
 	}
 }
 
-// seconds rounds up, as servers do.
-func seconds(d time.Duration) string { return strconv.Itoa(int(math.Ceil(d.Seconds()))) }
+// AtOnce works on so many requests, and refuses the rest.
+type AtOnce struct {
+	Most    int
+	Dialect Dialect // it has no quota to report, but may give a hint
+	Status  int     // of a refusal; zero means 429
+}
+
+func (AtOnce) PerSecond() float64 { return math.Inf(1) }
+
+func (a AtOnce) earliest(n int, work time.Duration) time.Duration {
+	return time.Duration((n-1)/a.Most) * work
+}
+
+func (a AtOnce) judge(time.Time, *rand.Rand) func(visit) ruling {
+	ends := make([]time.Time, a.Most)
+	return func(v visit) ruling {
+		free := slices.IndexFunc(ends, func(end time.Time) bool { return !end.After(v.now) })
+		if free < 0 {
+			return ruling{status: refusal(a.Status), asks: a.Dialect.hint(v, time.Second)}
+		}
+		ends[free] = v.now.Add(v.work)
+		return accepted
+	}
+}
+
+// A Pool works on Size requests, and queues the rest without end. It does the
+// work even if the client has left.
+type Pool struct {
+	Size    int
+	Gateway time.Duration // an answer that takes longer is a 504; zero is never
+	FallsTo int           // its size for a minute, from fallsAt on; zero is no change
+}
+
+const fallsAt, fallsFor = 30 * time.Second, time.Minute
+
+func (Pool) PerSecond() float64 { return math.Inf(1) }
+
+func (p Pool) earliest(n int, work time.Duration) time.Duration {
+	at := time.Duration((n-1)/p.Size) * work
+	if p.FallsTo == 0 || at < fallsAt {
+		return at
+	}
+	share := float64(p.FallsTo) / float64(p.Size)
+	return min(fallsAt+duration((at-fallsAt).Seconds()/share), at+duration(fallsFor.Seconds()*(1-share)))
+}
+
+func (p Pool) judge(start time.Time, _ *rand.Rand) func(visit) ruling {
+	ends := make([]time.Time, p.Size)
+	return func(v visit) ruling {
+		for i, end := range ends {
+			if end.Before(v.now) {
+				ends[i] = v.now
+			}
+			if away := ends[i].Sub(start) - fallsAt; p.FallsTo > 0 && i >= p.FallsTo && away >= 0 && away < fallsFor {
+				ends[i] = start.Add(fallsAt + fallsFor)
+			}
+		}
+		begins := slices.MinFunc(ends, time.Time.Compare)
+		ends[slices.Index(ends, begins)] = begins.Add(v.work)
+		r := ruling{status: http.StatusOK, queued: begins.Sub(v.now)}
+		if p.Gateway > 0 && r.queued+v.work > p.Gateway {
+			return ruling{status: http.StatusGatewayTimeout, queued: p.Gateway}
+		}
+		return r
+	}
+}
+
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -12,7 +13,16 @@ type Result struct {
 	Accepted, Refused []time.Duration // when each request reached the server, in order
 	FirstBurst        int             // refusals of requests that were sent at the very start
 	Lost              int             // items whose call failed
+	Doomed            int             // those of them that an incident refused, or that are always refused
 	Banned            bool
+
+	Queued []time.Duration // how long each request stood in a Pool's queue
+	Asked  time.Duration   // the time that the server's hints covered, but for a Window's own
+}
+
+// MedianQueued returns the usual wait in a Pool's queue.
+func (r Result) MedianQueued() time.Duration {
+	return slices.Sorted(slices.Values(r.Queued))[len(r.Queued)/2]
 }
 
 // A Score is the mean of each measure over some runs.

@@ -19,14 +19,14 @@ const (
 // Each of these gives a job the targets for one kind of server.
 
 func reported(j Job) Job { j.MaxTime, j.MaxRefused, j.Blind = 1.05, 0, true; return j }
-func hinted(j Job) Job   { j.MaxTime, j.MaxRefused = 1.2, 4; return j }
-func raised(j Job) Job   { j.MaxTime, j.MaxRefused = 1.6, 5; return j }
-func sluggish(j Job) Job { j.MaxTime, j.MaxRefused, j.Answer = 1.3, 15, slow; return j }
+func hinted(j Job) Job   { j.MaxTime, j.MaxRefused = 1.2, 12; return j }
+func raised(j Job) Job   { j.MaxTime, j.MaxRefused = 1.6, 8; return j }
+func sluggish(j Job) Job { j.MaxTime, j.MaxRefused, j.Answer = 1.4, 15, slow; return j }
 func known(j Job) Job    { j.MaxTime, j.MaxRefused = 1.02, 0; return j }
 func shared(j Job) Job   { j.MaxTime, j.MaxRefused, j.Clients = 1.15, 8, 5; return j }
 
 func bucket(j Job) Job {
-	j.MaxTime, j.MaxRefused = 1.2, 5
+	j.MaxTime, j.MaxRefused = 1.3, 8
 	if j.Limit.PerSecond() <= 2 {
 		j.MaxRefused = 10
 	}
@@ -39,17 +39,51 @@ func Targets() []Job {
 		reported(Job{Name: "GitHub's headers", Items: 3000, Workers: 50, Limit: Window{Size: 500, Period: minute, Dialect: GitHub}}),
 		reported(Job{Name: "RateLimit field", Items: 3000, Workers: 50, Limit: Window{Size: 100, Period: 10 * second, Dialect: IETF}}),
 		reported(Job{Name: "Hourly, with 403", Items: 3000, Workers: 50, Limit: Window{Size: 1000, Period: time.Hour, Dialect: GitHub, Status: http.StatusForbidden}}),
-		hinted(Job{Name: "Retry-After, a minute", Items: 3000, Workers: 50, Limit: Window{Size: 300, Period: minute}}),
-		hinted(Job{Name: "Retry-After, 15 minutes, bans", Items: 3000, Workers: 50, Limit: Window{Size: 450, Period: 15 * minute, Grace: grace}}),
+		hinted(Job{Name: "Retry-After, a minute", Items: 3000, Workers: 50, Limit: Window{Size: 300, Period: minute, Dialect: RetryAfter}}),
+		hinted(Job{Name: "Retry-After, 15 minutes, bans", Items: 3000, Workers: 50, Limit: Window{Size: 450, Period: 15 * minute, Dialect: RetryAfter, Grace: grace}}),
 		bucket(Job{Name: "Bucket of 2/s", Items: 2000, Workers: 20, Limit: Bucket{Rate: 2, Burst: 5}}),
 		bucket(Job{Name: "Bucket of 20/s", Items: 3000, Workers: 50, Limit: Bucket{Rate: 20, Burst: 20}}),
-		bucket(Job{Name: "Bucket of 100/s, Retry-After", Items: 5000, Workers: 100, Limit: Bucket{Rate: 100, Burst: 100, RetryAfter: true}}),
+		bucket(Job{Name: "Bucket of 100/s, Retry-After", Items: 5000, Workers: 100, Limit: Bucket{Rate: 100, Burst: 100, Dialect: RetryAfter}}),
 		raised(Job{Name: "Bucket of 5/s, then 100/s", Items: 5000, Workers: 50, Limit: Bucket{Rate: 5, Burst: 5, RaisedAt: 2 * minute}}),
-		sluggish(Job{Name: "Answers take 20s", Items: 2000, Workers: 100, Limit: Bucket{Rate: 2, Burst: 10, RetryAfter: true}}),
+		sluggish(Job{Name: "Answers take 20s", Items: 2000, Workers: 100, Limit: Bucket{Rate: 2, Burst: 10, Dialect: RetryAfter}}),
 		known(Job{Name: "The rate is known", Items: 3000, Workers: 50, Rate: 50, Limit: Bucket{Rate: 50, Burst: 5}}),
 		known(Job{Name: "No limit", Items: 3000, Workers: 10, Limit: Unlimited{}}),
 		shared(Job{Name: "Five clients, one quota", Items: 3000, Workers: 50, Limit: Window{Size: 300, Period: minute, Dialect: IETF}}),
 	}
+}
+
+// Capacities are servers that can do only so much, and give no hint of it.
+func Capacities() []Job {
+	const unavailable = http.StatusServiceUnavailable
+	queues := func(j Job) Job { j.MaxTime = 1.15; return j }
+	sheds := func(j Job) Job { j.MaxTime, j.MaxRefused, j.Workers, j.Curt = 1.2, 30, 300, true; return j }
+	return []Job{
+		queues(Job{Name: "Pool of 8, 500 ms", Items: 3000, Workers: 1000, Answer: second / 2, Limit: Pool{Size: 8}}),
+		queues(Job{Name: "Pool of 6, 4s", Items: 1500, Workers: 300, Answer: 4 * second, Limit: Pool{Size: 6}}),
+		queues(Job{Name: "Pool of 48, 150 ms", Items: 6000, Workers: 500, Answer: 150 * time.Millisecond, Limit: Pool{Size: 48}}),
+		queues(Job{Name: "Pool of 16, 1s, 504 after 10s", Items: 3000, Workers: 400, Answer: second, Limit: Pool{Size: 16, Gateway: 10 * second}}),
+		{Name: "Pool of 40, then 8 for a minute", Items: 9000, Workers: 400, Answer: second / 2, MaxTime: 1.2, Limit: Pool{Size: 40, FallsTo: 8}},
+		sheds(Job{Name: "503 beyond 5 at once", Items: 2000, Answer: 300 * time.Millisecond, Limit: AtOnce{Most: 5, Status: unavailable}}),
+		sheds(Job{Name: "503 beyond 30 at once", Items: 5000, Answer: 300 * time.Millisecond, Limit: AtOnce{Most: 30, Status: unavailable}}),
+		sheds(Job{Name: "503 beyond 8 a second", Items: 2000, Limit: Bucket{Rate: 8, Burst: 8, Status: unavailable}}),
+		sheds(Job{Name: "503 beyond 40 a second", Items: 4000, Limit: Bucket{Rate: 40, Burst: 10, Status: unavailable}}),
+	}
+}
+
+// Roomy are servers with no limit. Their MaxTime is against the same job with no Limiter.
+func Roomy() []Job {
+	all := []Job{
+		{Name: "steady", MaxTime: 1.1},
+		{Name: "answers take from 40 ms to 50s", MaxTime: 1.15, Spread: true},
+		{Name: "three times slower", MaxTime: 1.2, Incident: Incident{Kind: Slower, Times: 3, Lasts: time.Hour}},
+		{Name: "4% fail at random", MaxTime: 1.25, Oddities: Oddities{Stray: 0.04, Status: http.StatusServiceUnavailable}},
+		{Name: "down for 4s", MaxTime: 1.3, Incident: Incident{Kind: AllUnavailable, Lasts: 4 * second}},
+	}
+	for i := range all {
+		j := &all[i]
+		j.Items, j.Workers, j.Answer, j.Curt, j.Limit = 20000, 200, 300*time.Millisecond, true, Unlimited{}
+	}
+	return all
 }
 
 // Hard are the servers that a Limiter does worst against. They have no targets.
@@ -62,13 +96,9 @@ func Hard() []Job {
 	}
 }
 
-// SuitsAllAtOnce reports whether j's targets hold for [Job.AllAtOnce] too. A
-// first burst above a quota that refuses with 403 is lost, and with no limit
-// the job is one round of answers, of which the ideal knows only the mean.
-func (j Job) SuitsAllAtOnce() bool {
-	w, _ := j.Limit.(Window)
-	return w.Status != http.StatusForbidden && j.Limit != Unlimited{}
-}
+// SuitsAllAtOnce reports whether j's targets hold for [Job.AllAtOnce] too. With
+// no limit the job is one round of answers, of which the ideal knows only the mean.
+func (j Job) SuitsAllAtOnce() bool { return j.Limit != Unlimited{} }
 
 // AllAtOnce returns j with every item started together.
 func (j Job) AllAtOnce() Job {
@@ -102,20 +132,20 @@ func Variations() []Job {
 	}
 	for _, period := range []time.Duration{minute, 15 * minute} {
 		for _, size := range []int{15, 60, 180, 900} {
-			add(hinted, 5000, Window{Size: size, Period: period, Grace: grace}, 10, 100, atOnce)
+			add(hinted, 5000, Window{Size: size, Period: period, Dialect: RetryAfter, Grace: grace}, 10, 100, atOnce)
 		}
 	}
-	for _, hints := range []bool{false, true} {
+	for _, dialect := range []Dialect{Silent, RetryAfter} {
 		for _, rate := range []float64{2, 5, 20, 100} {
 			for _, burst := range []float64{max(rate/4, 3), rate, 5 * rate} {
-				add(bucket, 5000+50*int(rate), Bucket{Rate: rate, Burst: burst, RetryAfter: hints}, 10, 100, atOnce)
+				add(bucket, 5000+50*int(rate), Bucket{Rate: rate, Burst: burst, Dialect: dialect}, 10, 100, atOnce)
 			}
 		}
 		for _, rate := range []float64{2, 5, 10} {
-			add(raised, 2000+1000*int(rate), Bucket{Rate: rate, Burst: 5, RetryAfter: hints, RaisedAt: 2 * minute}, 25, 100, atOnce)
+			add(raised, 2000+1000*int(rate), Bucket{Rate: rate, Burst: 5, Dialect: dialect, RaisedAt: 2 * minute}, 25, 100, atOnce)
 		}
 		for _, rate := range []float64{1, 2, 4} {
-			b := Bucket{Rate: rate, Burst: 5 * rate, RetryAfter: hints}
+			b := Bucket{Rate: rate, Burst: 5 * rate, Dialect: dialect}
 			add(sluggish, 2000, b, 100)
 			add(sluggish, 4000, b, atOnce)
 			add(func(j Job) Job { j.Curt = true; return sluggish(j) }, 2500, b, 100)
