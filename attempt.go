@@ -92,7 +92,7 @@ func (a *attempt) judge(r *retrier) {
 		a.applied = write && a.mayHaveRun()
 	}
 	a.settleSignal()
-	a.reportToLimiter()
+	a.reportToLimiter(a.Retry)
 }
 
 // declinedWith503 looks into a 503 for whether it came before a write's work.
@@ -153,12 +153,19 @@ func (a *attempt) hostResult(r *retrier) hosts.Result {
 	return result
 }
 
-func (a *attempt) reportToLimiter() {
-	answer := limit.Answer{After: a.After}
-	if a.Response != nil {
-		answer.Status, answer.Header = a.Response.StatusCode, a.Response.Header
+// reportToLimiter is given whether the outcome is worth a retry.
+func (a *attempt) reportToLimiter(retry bool) {
+	if a.permit != nil {
+		answer := a.answer(retry)
+		a.refused, a.provoked = answer.Verdict == limit.Refused, a.permit.Report(answer)
 	}
-	a.permit.Report(answer)
+}
+
+// pauseCovers reports whether the attempt got a hint of at least d, and the Limiter
+// holds its requests until that is over.
+func (a *attempt) pauseCovers(d time.Duration) bool {
+	paused := a.permit.Paused()
+	return paused > 0 && a.After >= d && paused >= a.After-(time.Since(a.Began)-a.Took)
 }
 
 func (a *attempt) drain() {

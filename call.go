@@ -11,7 +11,6 @@ import (
 	"github.com/rebound/rebound/internal/budget"
 	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/fault"
-	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/lookahead"
 	"github.com/rebound/rebound/internal/replay"
@@ -42,10 +41,14 @@ type call struct {
 // A plan is how a call goes on after a failure. That of its first attempt is zero.
 type plan struct {
 	wait     time.Duration
-	queued   bool // the wait is served in the Limiter's queue
-	failover bool // there is none, since target has not been tried
+	queued   time.Duration // the same, if it is served in the Limiter's queue
+	failover bool          // there is none, since target has not been tried
 	target   route.Target
+	left     int // how often it has left the Limiter's queue, to pick again
 }
+
+// maxLeaves keeps a call from going round its endpoints' queues for ever.
+const maxLeaves = 16
 
 func newCall(cfg *config, base http.RoundTripper, req *http.Request) *call {
 	c := new(call)
@@ -85,7 +88,7 @@ func (c *call) run() (resp *http.Response, err error) {
 func (c *call) plan() (plan, Reason) {
 	last := c.last
 	otherAddress := c.leavesAddress(last)
-	if last.unusable && !c.backoff.Exhausted(c.attempts) && (otherAddress || c.route.Exclude(last.target)) {
+	if last.unusable && !c.exhausted() && (otherAddress || c.route.Exclude(last.target)) {
 		last.Retry = true // it is final only where it was
 	}
 	if stop := c.mustStop(&last.outcome); stop != goOn {
@@ -107,7 +110,7 @@ func (c *call) plan() (plan, Reason) {
 	switch {
 	case stop == goOn:
 		c.route.BackOff(q, wait-hinted)
-		return plan{wait: wait, queued: c.pauseCoversHint()}, goOn
+		return plan{wait: wait, queued: c.queued(wait)}, goOn
 	case last.permit.Paused() > 0:
 		return plan{}, ReasonLimited
 	}
@@ -118,7 +121,7 @@ func (c *call) plan() (plan, Reason) {
 // host. Under Balance only the first may, or a blip would use up every attempt.
 func (c *call) leavesAddress(a *attempt) bool {
 	wanted := a.unusable || c.policy.Balance && c.attempts == 1 && a.Retry && a.Safe && a.faulty() && a.After == 0
-	return wanted && !c.backoff.Exhausted(c.attempts) && a.steering().HasOther(c.budget.Context())
+	return wanted && !c.exhausted() && a.steering().HasOther(c.budget.Context())
 }
 
 // failover returns a target that the retry can go to without a wait, if there is one.
@@ -133,14 +136,13 @@ func (c *call) failover(q route.Query, otherAddress bool) (route.Target, bool) {
 	return c.route.Again(q, c.last.target)
 }
 
-// pauseCoversHint reports whether the wait is for a hint, and the Limiter will
-// hold the retry for that long anyway. In its queue, the oldest call is first
-// when the pause ends.
-func (c *call) pauseCoversHint() bool {
-	a, paused := c.last, c.last.permit.Paused()
-	shortest, _ := c.backoff.Window(c.attempts)
-	return !c.route.Several() && paused > 0 && a.After >= max(shortest, backoff.MinWait) &&
-		paused >= a.After-(time.Since(a.Began)-a.Took)
+// queued returns the wait if it is for a hint, and the Limiter will hold the retry
+// for that long anyway. In its queue, the oldest call is first when the pause ends.
+func (c *call) queued(wait time.Duration) time.Duration {
+	if shortest, _ := c.backoff.Window(c.round()); c.route.Several() || !c.last.pauseCovers(max(shortest, backoff.MinWait)) {
+		return 0
+	}
+	return wait
 }
 
 // wait announces a retry and waits for it, while the failed response is drained.
@@ -152,7 +154,7 @@ func (c *call) wait(p plan) Reason {
 	if p.failover {
 		return goOn
 	}
-	if !p.queued {
+	if p.queued == 0 {
 		if stop := c.sleep(p.wait, &c.waited); stop != goOn {
 			return stop
 		}
@@ -187,8 +189,16 @@ func (c *call) admit(p plan) Reason {
 	if !safety.Upgrade(req) && c.route.Retire(to) && !req.Close {
 		c.next.req.Close, c.next.steering().Retires = true, true
 	}
-	if stop := c.acquire(c.next, p); stop != goOn || c.last == nil {
+	switch err := c.acquire(c.next, p); {
+	case errors.Is(err, limit.ErrLeft):
+		c.next.discard()
+		return c.admit(plan{left: p.left + 1})
+	case err != nil:
+		stop, after := limitedBy(err)
+		c.refuse(err, after)
 		return stop
+	case c.last == nil:
+		return goOn
 	}
 	return c.rewind()
 }
@@ -221,54 +231,34 @@ func (c *call) query() route.Query {
 	now := time.Now()
 	q := route.Query{Now: now, Timeout: c.timeout(now), Hedgeable: c.hedgeable, Scale: c.scale}
 	if c.last != nil && c.throttle {
-		q.NeedsToken = c.policy.Limiter == nil || c.last.signal != hosts.Limited // a Limiter paces those better
+		q.NeedsToken = !c.last.refused // a Limiter paces those better
 	}
 	return q
 }
 
-// acquire waits for the Limiter to let a go.
-func (c *call) acquire(a *attempt, p plan) Reason {
+// acquire waits for the Limiter to let a go, and returns its error.
+func (c *call) acquire(a *attempt, p plan) (err error) {
 	l := c.policy.Limiter
 	if l == nil {
-		return goOn
+		return nil
 	}
-	ctx, claim := c.budget.Context(), c.claim(a.req)
-	if l.Store == nil {
-		if a.permit = l.gates.TryAcquire(ctx, l.rules(), claim); a.permit != nil {
-			return goOn
-		}
+	var previous *limit.Permit
+	if c.last != nil {
+		previous = c.last.permit
 	}
 	began := time.Now()
-	if claim.Within = c.budget.TimeLeft(began); c.budgetLimit.Elastic {
-		claim.Within = c.budget.UntilDeadline(began)
+	ctx, claim := c.budget.Context(), c.claim(a.req, previous, began)
+	if l.Store == nil {
+		if a.permit = l.gates.TryAcquire(ctx, l.rules(), claim); a.permit != nil {
+			return nil
+		}
 	}
-	if c.last != nil && claim.Within != NoLimit {
-		claim.Within -= time.Millisecond // past the deadline, its response could not be returned
+	if (c.route.Several() || c.routing.FailFast) && p.left < maxLeaves {
+		claim.Leave = func(paused time.Duration) bool { return c.route.Reconsider(c.query(), a.target, paused) }
 	}
-	var err error
 	a.permit, err = l.gates.Acquire(ctx, l.rules(), claim)
-	c.countQueued(time.Since(began), p)
-	if err == nil {
-		return goOn
-	}
-	late := new(limit.Late)
-	isLate := errors.As(err, &late)
-	if c.refuse(err, late.After); isLate {
-		return ReasonLimited
-	}
-	return reasonEnded
-}
-
-// countQueued divides the time in the Limiter's queue into backoff and the rest.
-func (c *call) countQueued(queued time.Duration, p plan) {
-	held := queued
-	if p.queued {
-		held = max(queued-p.wait, 0)
-	}
-	c.held, c.waited = c.held+held, c.waited+queued-held
-	if c.budgetLimit.Elastic {
-		c.budget.Excuse(held)
-	}
+	c.countQueued(time.Since(began), p.queued)
+	return err
 }
 
 // rewind readies the request body for another attempt. That can mean waiting
@@ -305,7 +295,7 @@ func (c *call) send(p plan) {
 	}
 	c.attempts++
 	a, now := c.next, time.Now()
-	if c.route.Several() && !c.backoff.Exhausted(c.attempts) && c.route.Untried(a.target, c.query()) {
+	if c.route.Several() && !c.exhausted() && c.route.Untried(a.target, c.query()) {
 		a.exchange.ConnectWithin(c.connectLimit(now))
 	}
 	var r *race

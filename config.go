@@ -17,6 +17,7 @@ const (
 	defaultStallTimeout    = time.Minute
 	defaultBudget          = 2 * time.Minute
 	defaultMaxBufferedBody = 10 << 20
+	defaultExcuses         = 5
 )
 
 // A config is a Policy with its defaults, cut up for each part. It never
@@ -28,6 +29,7 @@ type config struct {
 	waits       backoff.Backoff // before it is fitted to a call's time
 	longestHint time.Duration   // a call gives up sooner than wait longer
 	freeHints   bool            // waiting for one is not charged to the budget
+	excuses     int             // how many refusals that the Limiter provoked spend no attempt
 	budgetLimit budget.Limit
 
 	classifier  classifier
@@ -74,6 +76,9 @@ func requestConfig(p *Policy) *config {
 		c.budgetLimit.Duration = max(defaultBudget, span.Add(span.Scale(timeout.Duration, 2), waits))
 		c.budgetLimit.Elastic, c.longestHint = true, max(limit.MaxPause, waits)
 		c.freeHints = p.Limiter != nil && !endless // or a call might never end
+	}
+	if p.MaxAttempts == 0 && len(p.Schedule) == 0 {
+		c.excuses = defaultExcuses
 	}
 	if p.MaxAttempts != 1 {
 		c.bufferLimit = cmp.Or(p.MaxBufferedBody, defaultMaxBufferedBody)

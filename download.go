@@ -72,6 +72,7 @@ func (d *download) attempts(ctx context.Context) *call {
 func (d *download) followUp(b budget.Budget, req *http.Request, preferred *endpoint.Entry) *call {
 	c := &call{retrier: retrier{config: d.origin.config, req: req, resuming: true}, base: d.origin.base}
 	c.start(b)
+	c.since = d.origin.budget.Start()
 	c.setRoute(preferred)
 	return c
 }

@@ -43,7 +43,7 @@ func hedgeDelay(r *retrier, to route.Target, hedgeable bool, now time.Time) (del
 			return usual, false
 		}
 		return min(unlearnedHedgeDelay, r.timeout(now)/2), false
-	case !r.racesHangs || !plainRead(r.req.Method) || r.backoff.Exhausted(r.attempts):
+	case !r.racesHangs || !plainRead(r.req.Method) || r.exhausted():
 		return 0, false
 	}
 	if left := r.budget.TimeLeft(now); minHang < left && left <= defaultAttemptTimeout {
@@ -147,7 +147,7 @@ func (r *race) admit(h *attempt) bool {
 	if l == nil {
 		return true
 	}
-	h.permit = l.gates.TryAcquire(r.retrier.budget.Context(), l.rules(), r.retrier.claim(h.req))
+	h.permit = l.gates.TryAcquire(r.retrier.budget.Context(), l.rules(), r.retrier.claim(h.req, nil, now))
 	return h.permit != nil
 }
 
@@ -195,7 +195,7 @@ func (r *race) lose(a *attempt) {
 	if !r.winner.succeeded() && !safety.ReadOnly(a.req.Method) { // so the caller must hear that this one may have
 		a.applied = a.mayHaveRun() || a.succeeded()
 	}
-	a.reportToLimiter()
+	a.reportToLimiter(a.Response != nil && r.retrier.classifier.retriesStatus(a.Response.StatusCode))
 }
 
 // settle ends the race, once the first attempt's Base has returned. If neither

@@ -2,6 +2,7 @@ package rebound
 
 import (
 	"context"
+	"errors"
 	"math"
 	"net/http"
 	"time"
@@ -16,8 +17,12 @@ import (
 //
 // The zero Limiter needs no telling. When a server says to wait, it holds all
 // requests to that host. When answers report a quota, it sends no more than
-// remains. When 429s keep coming, it finds the rate that gets through. The
-// fields add limits of your own.
+// remains, on the routes that report it. When refusals keep coming, it finds the
+// rate that gets through. It starts with ten requests at once, and allows more
+// for as long as the server keeps up. The fields add limits of your own.
+//
+// Up to five refusals that it provoked spend none of a call's attempts, unless
+// [Policy.MaxAttempts] or [Policy.Schedule] is set.
 //
 // Transports may share a Limiter. It must not be copied, changed after its
 // first use, made anew in PolicyFor, or shared with a Transport in its own Base.
@@ -31,7 +36,8 @@ type Limiter struct {
 
 	// MaxInFlight is the most attempts at once, for each key and in this
 	// process. An attempt counts until its response body ends or is closed, so
-	// close one body before the next request. Zero means no limit.
+	// close one body before the next request. Zero means no limit of yours. The
+	// Limiter starts with this many at once, or with Burst, if that is over ten.
 	MaxInFlight int
 
 	// Key names the limit that a request falls under, such as its API token.
@@ -39,7 +45,8 @@ type Limiter struct {
 	Key func(*http.Request) string
 
 	// Store shares Rate and pauses among processes. If it fails, the Limiter
-	// goes on alone until it is back. Nil means none.
+	// goes on alone until it is back. A call waits for it for at most a quarter
+	// of its time. Nil means none.
 	Store Store
 
 	gates limit.Table
@@ -80,4 +87,13 @@ func (l *Limiter) validate() error {
 		return invalid("Limiter.MaxInFlight", l.MaxInFlight, negative)
 	}
 	return nil
+}
+
+// limitedBy returns why a call stops that the Limiter did not admit, and when
+// another is worth making.
+func limitedBy(err error) (Reason, time.Duration) {
+	if late := new(limit.Late); errors.As(err, &late) {
+		return ReasonLimited, late.After
+	}
+	return reasonEnded, 0
 }

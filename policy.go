@@ -40,7 +40,7 @@ const (
 // caller's deadline, shrinks those waits to fit.
 type Policy struct {
 	// MaxAttempts counts the first attempt too. Zero means 5, or one more
-	// than the length of a Schedule.
+	// than the length of a Schedule. If both are unset, a [Limiter] may add five.
 	MaxAttempts int
 
 	// BaseDelay is the delay after the first attempt, before jitter.

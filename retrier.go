@@ -25,11 +25,13 @@ type retrier struct {
 	scale    float64       // by which its waits have shrunk
 	req      *http.Request // the caller's; nil in Do
 	resuming bool
+	since    time.Time // when the call that it resumes began; else zero
 
 	maybeApplied bool
 	hedges       atomic.Int32 // counted on their own goroutines
 	attempts     int
 	failovers    int           // attempts that followed no wait
+	excused      int           // attempts that the Limiter's own mistakes cost
 	waited, held time.Duration // as in Event
 	comeBack     time.Duration // when, from the start, a new call is worth making
 	failure      error         // the latest, for the errors that mention it
@@ -58,6 +60,7 @@ func (r *retrier) begin(invalid error) (*outcome, Reason) {
 // record notes a judged attempt, and reports it.
 func (r *retrier) record(o *outcome) {
 	r.note(o)
+	r.excuse(o)
 	if r.policy.OnAttempt != nil {
 		tell(r.policy.OnAttempt, r.event(o))
 	}
@@ -71,6 +74,16 @@ func (r *retrier) note(o *outcome) {
 	}
 	if ended := r.budget.Ended(); ended == nil || !errors.Is(o.Err, ended) {
 		r.failure = o.failure()
+	}
+}
+
+// excuse gives back the attempt, and its time, if the Limiter provoked its refusal.
+func (r *retrier) excuse(o *outcome) {
+	if !o.provoked || r.excused == r.excuses {
+		return
+	}
+	if r.excused++; r.budgetLimit.Elastic {
+		r.budget.Excuse(o.Took)
 	}
 }
 
@@ -97,11 +110,16 @@ func (r *retrier) mustStop(o *outcome) Reason {
 		return reasonEnded
 	case !o.Safe:
 		return ReasonUnsafe
-	case r.backoff.Exhausted(r.attempts):
+	case r.exhausted():
 		return ReasonAttempts
 	}
 	return goOn
 }
+
+func (r *retrier) exhausted() bool { return r.backoff.Exhausted(r.attempts - r.excused) }
+
+// round returns the number of the round of attempts that has just ended, from 1.
+func (r *retrier) round() int { return max(r.attempts-r.failovers-r.excused, 1) }
 
 // delay draws the wait after a round of attempts, or returns why none fits.
 // hinted is the part of it that the hint added.
@@ -109,7 +127,7 @@ func (r *retrier) delay(hint, took time.Duration, now time.Time) (wait, hinted t
 	if hint > r.longestHint {
 		return 0, 0, ReasonBudget
 	}
-	next := r.backoff.Next(r.attempts-r.failovers, r.attempts, hint)
+	next := r.backoff.Next(r.round(), r.attempts, hint)
 	if r.freeHints {
 		r.budget.Excuse(next.Hinted)
 	}
@@ -178,9 +196,30 @@ func (r *retrier) connectLimit(now time.Time) time.Duration {
 	return limit
 }
 
-// claim describes an attempt's request to the Limiter.
-func (r *retrier) claim(req *http.Request) limit.Claim {
-	return limit.Claim{Key: r.policy.Limiter.key(req), Since: r.budget.Start(), Cancel: r.budget.Cancel(), Log: r, Failures: r.attempts}
+// claim describes an attempt's request to the Limiter. previous is the permit of
+// the attempt before it, and may be nil.
+func (r *retrier) claim(req *http.Request, previous *limit.Permit, now time.Time) limit.Claim {
+	c := limit.Claim{
+		Key: r.policy.Limiter.key(req), Path: r.req.URL.Path, Since: cmp.Or(r.since, r.budget.Start()),
+		Within: r.budget.TimeLeft(now), Previous: previous, Cancel: r.budget.Cancel(), Log: r,
+	}
+	if r.budgetLimit.Elastic {
+		c.Within = r.budget.UntilDeadline(now)
+	}
+	if r.attempts > 0 && c.Within != NoLimit {
+		c.Within -= time.Millisecond // past the deadline, the last response could not be returned
+	}
+	return c
+}
+
+// countQueued divides the time in the Limiter's queue into backoff, of which so
+// much was due, and the rest.
+func (r *retrier) countQueued(queued, backoff time.Duration) {
+	held := max(queued-backoff, 0)
+	r.held, r.waited = r.held+held, r.waited+queued-held
+	if r.budgetLimit.Elastic {
+		r.budget.Excuse(held)
+	}
 }
 
 // StoreFailed is for limit.Log.

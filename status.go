@@ -10,7 +10,9 @@ import (
 
 	"github.com/rebound/rebound/internal/exchange"
 	"github.com/rebound/rebound/internal/fault"
+	"github.com/rebound/rebound/internal/hint"
 	"github.com/rebound/rebound/internal/hosts"
+	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
@@ -41,6 +43,8 @@ type outcome struct {
 	declined    bool         // it is a write, and got a 503 that came before any work
 	applied     bool         // it is a write that failed, and may have run
 	doubtful    bool         // it is a write whose refusal may be an earlier attempt's doing
+	refused     bool         // the Limiter took it for a refusal
+	provoked    bool         // and had brought that about
 	hedged      bool
 }
 
@@ -101,6 +105,35 @@ func (o *outcome) faulty() bool {
 		return o.Response.StatusCode >= http.StatusInternalServerError && o.Response.StatusCode != http.StatusNotImplemented
 	}
 	return o.signal == hosts.Failed || o.signal == hosts.Refused || o.unusable
+}
+
+// answer returns what the outcome tells a Limiter, given whether it is worth a retry.
+func (o *outcome) answer(retry bool) limit.Answer {
+	switch {
+	case o.Response == nil && (o.Unprocessed || fault.Dialing(o.Err)):
+		return limit.Answer{Verdict: limit.Unsent}
+	case o.Response == nil && o.signal == hosts.Failed:
+		return limit.Answer{Verdict: limit.Failed}
+	case o.Response == nil:
+		return limit.Answer{}
+	case hint.Cached(o.Response.Header):
+		return limit.Answer{Verdict: limit.Unsent}
+	}
+	a := limit.Answer{Header: o.Response.Header, After: o.After}
+	switch status := o.Response.StatusCode; {
+	case status == http.StatusForbidden && hinted(a.Header):
+		a.Verdict = limit.Refused // though no policy retries it
+	case !retry && status == http.StatusTooManyRequests:
+		a.Header = nil // no wait will help, whatever it says
+	case !retry && status < http.StatusInternalServerError:
+		a.Verdict = limit.Accepted
+	case !retry:
+	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
+		a.Verdict = limit.Failed
+	case o.After > 0 || safety.Overloaded(status):
+		a.Verdict = limit.Refused
+	}
+	return a
 }
 
 // classifiable reports whether Classify may change the verdict.
@@ -170,6 +203,11 @@ func statusSignal(status int) hosts.Signal {
 		return hosts.Failed
 	}
 	return hosts.Nothing
+}
+
+func hinted(h http.Header) bool {
+	_, ok := RetryAfter(h, time.Now())
+	return ok
 }
 
 func forbidsRetry(h http.Header) bool {

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -68,7 +67,8 @@ func TestPermitsSurviveCallersThatMisbehave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var inFlight gauge
 		var healthy atomic.Bool
-		steps := []step{answer(200), answer(200), answer(200), answer(502), answer(429), answer(503, "Retry-After", "0.1"), fail(errReset)}
+		steps := []step{answer(200), answer(200), answer(200), answer(502), answer(429), answer(503, "Retry-After", "0.1"), fail(errReset),
+			answer(200, remaining("0", "1")...), answer(200, remaining("2", "1")...)}
 		base := step(func(req *http.Request) (*http.Response, error) {
 			inFlight.add(1)
 			defer inFlight.add(-1)
@@ -100,7 +100,7 @@ func TestPermitsSurviveCallersThatMisbehave(t *testing.T) {
 				ctx, cancel = context.WithTimeout(ctx, 40*moment())
 				time.AfterFunc(40*moment(), cancel)
 			}
-			resp, err := rt.RoundTrip(request(ctx, http.MethodPut, mockURL, strings.NewReader("item")))
+			resp, err := rt.RoundTrip(request(ctx, http.MethodPut, mockURL+"abc"[rand.N(3):], strings.NewReader("item")))
 			if err == nil && (ctx == t.Context() || rand.N(2) == 0) { // else only its context ends it
 				time.Sleep(moment())
 				resp.Body.Close()
@@ -117,6 +117,7 @@ func TestPermitsSurviveCallersThatMisbehave(t *testing.T) {
 		wg.Wait()
 		equal(t, "most in flight", inFlight.most, permits)
 
+		time.Sleep(time.Hour) // for what it learned to expire
 		healthy.Store(true)
 		inFlight.most = 0
 		together(t, rt, permits+1)()
@@ -137,25 +138,18 @@ func callHosts(t *testing.T, rt http.RoundTripper, from, to int) {
 	}
 }
 
-// bench/jobs goes on to a million keys.
-func TestLimiterMemoryIsFlatInKeys(t *testing.T) {
-	live := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
-	empty := &http.Response{StatusCode: http.StatusNoContent}
-	rt := &rebound.Transport{Policy: rebound.Policy{Limiter: &rebound.Limiter{Rate: 1, MaxInFlight: 1}}}
-	rt.Base = step(func(*http.Request) (*http.Response, error) {
-		empty.Body = http.NoBody
-		return empty, nil
+// bench/jobs measures the memory of a million keys.
+func TestKeyIsKeptWhileItsRateMatters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const hosts = 50_000
+		base := play(answer(200))
+		r := &rebound.Transport{Base: base, Policy: rebound.Policy{Limiter: &rebound.Limiter{Rate: 1.0 / 60}, Budget: sec}}
+		callHosts(t, r, 0, hosts)
+		for i := 0; i < hosts; i += 10 {
+			wantError(t, fetch(r, get(t, "http://"+strconv.Itoa(i)+".test")).err, rebound.ReasonLimited, 0)
+		}
+		equal(t, "requests", base.sent(), hosts)
 	})
-	callHosts(t, rt, 0, 10_000)
-	before := live()
-	callHosts(t, rt, 10_000, 100_000)
-	between(t, "growth in bytes", live()-before, -1<<30, 1<<20)
-	runtime.KeepAlive(rt)
 }
 
 func TestBusyKeysAreNotForgotten(t *testing.T) {
@@ -184,7 +178,7 @@ func BenchmarkWaiters(b *testing.B) {
 				var sent atomic.Int32
 				base := step(func(req *http.Request) (*http.Response, error) {
 					if <-release; int(sent.Add(1)) <= n/10 {
-						return answer(403, "Retry-After", "0.001")(req)
+						return answer(403, remaining("0", "0.001")...)(req)
 					}
 					return answer(200, remaining("1000000", "60")...)(req)
 				})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -120,7 +121,7 @@ func TestLimitersShareAPauseThroughAStore(t *testing.T) {
 	} {
 		bubble(t, name, func(t *testing.T) {
 			store := new(memoryStore)
-			together(t, limited(slowly(time.Second, first), &rebound.Limiter{Store: store}), 20)()
+			together(t, limited(slowly(time.Second, first), &rebound.Limiter{Store: store, MaxInFlight: 20}), 20)()
 			equal(t, "calls of Pause", store.pauses, 1)
 
 			other := limited(answer(200), &rebound.Limiter{Store: store})
@@ -176,14 +177,43 @@ func TestLimiterGoesOnAloneWhileItsStoreFails(t *testing.T) {
 	}
 }
 
-func TestCallsInAHurryStillFindOutAFrozenStore(t *testing.T) {
+func frozenStore() *memoryStore {
+	return &memoryStore{trouble: func() error { time.Sleep(time.Hour); return nil }}
+}
+
+func TestStoreTakesAtMostAQuarterOfACallsTime(t *testing.T) {
+	const budget = 300 * ms
+	bubble(t, "no call fails, and the Store is found out", func(t *testing.T) {
+		defer time.Sleep(time.Hour) // for the frozen calls to return
+		store := frozenStore()
+		r := newRig(slowly(200*ms, answer(200)), rebound.Policy{Budget: budget, Limiter: &rebound.Limiter{Store: store}})
+		equal(t, "calls that succeeded", stream(t, r, mockURL, 600, 50*ms), 600)
+		equal(t, "calls of the Store", store.taken(), 3)
+	})
+	bubble(t, "its Take and its Pause together", func(t *testing.T) {
+		defer time.Sleep(2 * time.Hour)
+		r := newRig(answer(429, "Retry-After", "5"), rebound.Policy{Budget: budget, Limiter: &rebound.Limiter{Store: frozenStore()}})
+		equal(t, "time", fetch(r, get(t, mockURL)).want(t, 429).took, budget/4)
+	})
+}
+
+func TestStoreDoesNotTurnHedgingOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		defer time.Sleep(time.Hour)
-		store := &memoryStore{trouble: func() error { time.Sleep(time.Hour); return nil }}
-		r := limited(answer(200), &rebound.Limiter{Store: store})
-		for range 3 {
-			wantError(t, fetch(r, within(t, 300*time.Millisecond)).err, rebound.ReasonLimited, 0)
-		}
-		fetch(r, within(t, 300*time.Millisecond)).want(t, 200)
+		defer time.Sleep(sec) // for the last hedge to be charged
+		store, p := new(memoryStore), rebound.InteractivePolicy(300*ms)
+		p.Limiter = &rebound.Limiter{Rate: 50, Store: store}
+		r, f := overRegions(p, map[string]step{"eu": hang})
+		equal(t, "calls that succeeded", stream(t, r, regions[0], 60, 500*ms), 60)
+		equal(t, "turns taken from the Store", store.taken(), len(strings.Fields(f.called())))
+	})
+}
+
+func TestOneRoutesSpentQuotaIsNotSharedAsAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := new(memoryStore)
+		r := limited(play(answer(200), answer(200, remaining("0", "60")...)), &rebound.Limiter{Store: store})
+		once(t, r, mockURL+"items")
+		once(t, r, mockURL+"login")
+		equal(t, "calls of Pause", store.pauses, 0)
 	})
 }

@@ -83,7 +83,7 @@ func TestLimiterPausesFor429sThatKeepComing(t *testing.T) {
 		for start := time.Now(); time.Since(start) < 10*time.Minute && base.sent() < 100; {
 			once(t, r, mockURL).want(t, 429)
 		}
-		between(t, "requests in ten minutes", base.sent(), 15, 30)
+		between(t, "requests in ten minutes", base.sent(), 20, 35)
 	})
 }
 
@@ -126,7 +126,7 @@ func TestLimiterIsNotFooledByAnOvertakenAnswer(t *testing.T) {
 func TestLimiterResumesGraduallyThoughAnswersAreSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		base := play(answer(429, "Retry-After", "10"), slowly(time.Minute, answer(200)))
-		r := limited(base, new(rebound.Limiter))
+		r := limited(base, &rebound.Limiter{MaxInFlight: 200})
 		r.Policy.AttemptTimeout = rebound.NoLimit
 		once(t, r, mockURL)
 		together(t, r, 100)()

@@ -111,12 +111,12 @@ func TestCancelledWaiterLeavesItsPermitToTheNext(t *testing.T) {
 	}
 }
 
-func TestPauseLastsAtMost65Minutes(t *testing.T) {
+func TestHintBeyond65MinutesIsCheckedAfterAMinute(t *testing.T) {
 	day := answer(429, "Retry-After", "86400")
 	bubble(t, "default Budget", func(t *testing.T) {
 		r := limited(play(day, answer(200)), new(rebound.Limiter))
 		equal(t, "the first call's time", fetch(r, get(t, mockURL)).want(t, 429).took, 0)
-		equal(t, "the next call's wait", fetch(r, get(t, mockURL)).want(t, 200).took, 65*time.Minute)
+		equal(t, "the next call's wait", fetch(r, get(t, mockURL)).want(t, 200).took, time.Minute)
 	})
 	bubble(t, "a Budget that allows the wait", func(t *testing.T) {
 		r := limited(play(day, answer(200)), new(rebound.Limiter))

@@ -11,18 +11,23 @@ import (
 )
 
 func limitedClient(j jobs.Job, base http.RoundTripper) http.RoundTripper {
-	return &rebound.Transport{Base: base, Policy: rebound.Policy{Limiter: &rebound.Limiter{Rate: j.Rate}}}
+	return &rebound.Transport{Base: base, Policy: rebound.Policy{AttemptTimeout: j.AttemptTimeout(), Limiter: &rebound.Limiter{Rate: j.Rate}}}
 }
 
-func plainClient(_ jobs.Job, base http.RoundTripper) http.RoundTripper {
-	return &rebound.Transport{Base: base, DisableThrottle: true}
+func plainClient(j jobs.Job, base http.RoundTripper) http.RoundTripper {
+	return &rebound.Transport{Base: base, Policy: rebound.Policy{AttemptTimeout: j.AttemptTimeout()}, DisableThrottle: true}
+}
+
+func runJob(t *testing.T, j jobs.Job, client jobs.Client, seed uint64) (r jobs.Result) {
+	synctest.Test(t, func(*testing.T) { r = j.Run(client, seed) })
+	return r
 }
 
 // scoreJob takes the mean of a few runs, since jitter is not seeded.
 func scoreJob(t *testing.T, j jobs.Job, client jobs.Client, runs int) jobs.Score {
 	results := make([]jobs.Result, runs)
 	for i := range results {
-		synctest.Test(t, func(*testing.T) { results[i] = j.Run(client, uint64(i)) })
+		results[i] = runJob(t, j, client, uint64(i))
 	}
 	return jobs.Mean(results...)
 }
@@ -59,6 +64,13 @@ func TestJobsDefeatRetriesAlone(t *testing.T) {
 	banning := jobs.Job{Items: 300, Workers: 50, Answer: 2 * time.Second, Limit: jobs.Window{Size: 60, Period: time.Minute, Grace: time.Second}}
 	if score := scoreJob(t, banning, plainClient, 1); !score.Banned {
 		t.Errorf("%v; want a ban", score)
+	}
+}
+
+func TestSilentWindowLosesNextToNothing(t *testing.T) {
+	for _, workers := range []int{1, 5, 300} {
+		j := jobs.Job{Items: 3000, Workers: workers, Limit: jobs.Window{Size: 300, Period: time.Minute}}
+		between(t, "percent lost", scoreJob(t, j, limitedClient, 1).Lost, 0, 0.49)
 	}
 }
 

@@ -4,17 +4,11 @@ import (
 	"flag"
 	"slices"
 	"testing"
-	"testing/synctest"
 
 	"github.com/rebound/rebound/bench/internal/jobs"
 )
 
 var firstSeed = flag.Uint64("sweep", 0, "the first of the sweep's 200 `seeds`")
-
-func runJob(t *testing.T, j jobs.Job, client jobs.Client, seed uint64) (r jobs.Result) {
-	synctest.Test(t, func(*testing.T) { r = j.Run(client, seed) })
-	return r
-}
 
 func TestLimiterHoldsOnASweepOfServers(t *testing.T) {
 	t.Parallel()

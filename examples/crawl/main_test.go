@@ -25,7 +25,7 @@ func TestDemo(t *testing.T) {
 		var out strings.Builder
 		site := new(site)
 		demo(&out, site, "http://site.test", direct{site})
-		story := regexp.MustCompile(`(?s)Retries alone.* 120 pages lost.*With a Limiter.*300/300\n  0 pages lost, 240 requests refused, in 4\.`)
+		story := regexp.MustCompile(`(?s)Retries alone.* 120 pages lost.*With a Limiter.*300/300\n  0 pages lost, 0 requests refused, in 4\.`)
 		if !story.MatchString(out.String()) {
 			t.Errorf("the demo printed:\n%s", &out)
 		}

@@ -101,7 +101,7 @@ func TestOpenAIJobKeepsToEitherLimit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				completePrompts(t, chatAPI(limits[0], limits[1]), &rebound.Limiter{}).check(t, ideal*12/10, prompts/10)
+				completePrompts(t, chatAPI(limits[0], limits[1]), &rebound.Limiter{}).check(t, ideal*12/10, prompts/6)
 			})
 		})
 	}

@@ -44,6 +44,12 @@ func Handshake(err error) bool {
 	return !Transient(err) && (badCertificate(err) || is[tls.RecordHeaderError](err) || hasText(err, []string{"tls: "}))
 }
 
+// Dialing reports whether err came before there was a connection.
+func Dialing(err error) bool {
+	var op *net.OpError
+	return errors.As(err, &op) && (op.Op == "dial" || op.Op == "proxyconnect") || is[*net.DNSError](err)
+}
+
 // badCertificate is asked first because QUIC wraps such an error together
 // with net.ErrClosed.
 func badCertificate(err error) bool {

@@ -15,6 +15,14 @@ const maxRead = 1 << 10
 
 // Wait returns how long h asks the client to wait.
 func Wait(h http.Header, now time.Time) (time.Duration, bool) {
+	if d, ok := Stated(h, now); ok {
+		return d, true
+	}
+	return spent(read(append(rateLimits(h), paired(h, isCap)...), h, now, 0))
+}
+
+// Stated returns the wait that h asks for outright, and not by a quota's reset.
+func Stated(h http.Header, now time.Time) (time.Duration, bool) {
 	for _, name := range []string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After"} {
 		for _, item := range items(h, name) {
 			if n, ok := number(item); ok {
@@ -22,10 +30,7 @@ func Wait(h http.Header, now time.Time) (time.Duration, bool) {
 			}
 		}
 	}
-	if d, ok := retryAfter(h, now); ok {
-		return d, true
-	}
-	return Spent(append(Quotas(h, now), read(paired(h, isCap), h, now)...))
+	return retryAfter(h, now)
 }
 
 func retryAfter(h http.Header, now time.Time) (time.Duration, bool) {
@@ -45,6 +50,12 @@ func retryAfter(h http.Header, now time.Time) (time.Duration, bool) {
 		}
 	}
 	return 0, false
+}
+
+// Cached reports whether h is of a cache's copy, whose quotas are out of date.
+func Cached(h http.Header) bool {
+	age, _ := number(start(h, "Age"))
+	return age > 0 || start(h, "X-From-Cache") == "1" // as httpcache marks its own
 }
 
 // serverTime returns the time that h's absolute times count from, so that the

@@ -1,6 +1,7 @@
 package hint
 
 import (
+	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
@@ -21,8 +22,8 @@ type Quota struct {
 	Requests  bool          // it counts requests, and not tokens or bytes
 }
 
-// Spent returns the time until every spent quota has been reset.
-func Spent(quotas []Quota) (wait time.Duration, found bool) {
+// spent returns the time until every spent quota has been reset.
+func spent(quotas []Quota) (wait time.Duration, found bool) {
 	for _, q := range quotas {
 		if q.Remaining == 0 {
 			wait, found = max(wait, q.Reset), true
@@ -32,9 +33,26 @@ func Spent(quotas []Quota) (wait time.Duration, found bool) {
 }
 
 // Quotas returns the rate limits of which h gives both the rest and the reset.
-// It leaves out caps, which must not hold a host's other requests.
+// It leaves out caps, which must not hold a host's other requests. A reset that is
+// a time of day gets a margin, since servers still refuse during that second.
 func Quotas(h http.Header, now time.Time) []Quota {
-	return read(append(structured(h), paired(h, isRateLimit)...), h, now)
+	return read(rateLimits(h), h, now, time.Second)
+}
+
+func rateLimits(h http.Header) []writtenQuota {
+	return append(structured(h), paired(h, isRateLimit)...)
+}
+
+// QuotaName returns what tells the quotas of h from the server's others: their
+// names or, failing that, their size.
+func QuotaName(h http.Header) string {
+	name := start(h, "X-Ratelimit-Resource") + start(h, "X-Ratelimit-Bucket")
+	for _, item := range items(h, "Ratelimit") {
+		if policy := policyName(item); !strings.Contains(policy, "=") {
+			name += policy + ","
+		}
+	}
+	return cmp.Or(name, start(h, "X-Ratelimit-Limit"), start(h, "X-Rate-Limit-Limit"), start(h, "Ratelimit-Limit"))
 }
 
 func isRateLimit(name string) bool {
@@ -47,7 +65,7 @@ func isCap(name string) bool {
 	return !isRateLimit(name) && (strings.Contains(name, "Limit") || strings.Contains(name, "Quota"))
 }
 
-func read(written []writtenQuota, h http.Header, now time.Time) []Quota {
+func read(written []writtenQuota, h http.Header, now time.Time, margin time.Duration) []Quota {
 	if len(written) == 0 {
 		return nil
 	}
@@ -55,7 +73,7 @@ func read(written []writtenQuota, h http.Header, now time.Time) []Quota {
 	var quotas []Quota
 	for _, w := range written {
 		remaining, known := number(w.remaining)
-		if reset, ok := untilReset(w.reset, now); ok && known {
+		if reset, ok := untilReset(w.reset, now, margin); ok && known {
 			quotas = append(quotas, Quota{remaining, reset, w.requests})
 		}
 	}

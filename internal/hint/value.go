@@ -43,8 +43,9 @@ func untilMilli(ms float64, now time.Time) time.Duration {
 var timeSpan = regexp.MustCompile(`^(\d+):(\d\d):(\d\d(?:\.\d+)?)$`)
 
 // untilReset reads a quota's reset: seconds, a Unix time, a duration such as
-// 6m0s or 00:06:00, or a date.
-func untilReset(s string, now time.Time) (time.Duration, bool) {
+// 6m0s or 00:06:00, or a date. A time of day gets the margin added.
+func untilReset(s string, now time.Time, margin time.Duration) (time.Duration, bool) {
+	now = now.Add(-margin)
 	if n, ok := number(s); ok {
 		switch d, near := untilEpoch(n, now); {
 		case near:

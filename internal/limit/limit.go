@@ -1,16 +1,29 @@
 // Package limit decides when each request may go, so that a client keeps to its
 // own limits and to those that servers state or show.
 //
-// Each key has a gate: a queue, and the rules that hold its head. The rules are
-// given the time, and know nothing of locks or timers. Waiting is done by the
-// callers, so an idle Table has no goroutine or timer.
+// Each key has a gate: a queue, and the controllers that hold its head. What a
+// server said is obeyed, and what was inferred expires or is probed. The
+// controllers are given the time, and know nothing of locks or timers. Waiting is
+// done by the callers, so an idle Table has no goroutine or timer.
 package limit
 
-import "time"
+import (
+	"hash/maphash"
+	"net/http"
+	"time"
+)
 
-// MaxPause bounds what one answer can hold up. It covers an hourly quota, and
-// keeps a faulty hint from stopping a service for good.
-const MaxPause = 65 * time.Minute
+const (
+	// MaxPause bounds what one answer can hold up. It covers an hourly quota.
+	MaxPause = 65 * time.Minute
+
+	// A longer hint is more likely a fault, or meant for one request, and is
+	// checked after this time. So is a quota that is only thought to be spent.
+	doubtedPause = time.Minute
+
+	// plenty stands for any larger count, so that it fits an int.
+	plenty = 1 << 29
+)
 
 // Rules are the user's limits, for each key. They are valid, and the same in
 // every call on one Table.
@@ -21,23 +34,39 @@ type Rules struct {
 	Store       Store   // nil: none
 }
 
-// A Log is told once of each spell of Store failure, on a caller's goroutine.
-type Log interface{ StoreFailed(error) }
+// A Verdict is what an attempt shows of its server's limits.
+type Verdict uint8
 
-// A Claim is an attempt that wants to be sent.
-type Claim struct {
-	Key    string          // may be a secret, so only hashes of it are kept
-	Since  time.Time       // when its call began: the oldest goes first
-	Within time.Duration   // how long it may wait; span.Forever if there is no limit
-	Cancel <-chan struct{} // may be nil
-	Log    Log             // may be nil
+// The verdicts.
+const (
+	Nothing  Verdict = iota // it shows nothing, though the server may have counted it
+	Unsent                  // it never reached the server
+	Accepted                // the server took it
+	Refused                 // the server turned it away for now
+	Failed                  // it timed out, or a gateway gave up on it
+)
 
-	Failures int // its call's attempts so far
+// An Answer is what came of an attempt.
+type Answer struct {
+	Verdict Verdict
+	Header  http.Header   // nil if there is none to believe
+	After   time.Duration // the wait that it asks for
 }
 
-// Late is the error of a Claim that cannot be admitted in time.
-type Late struct {
-	After time.Duration // the least time before another is worth making, if known
+var seed = maphash.MakeSeed()
+
+func hash(s string) uint64 { return maphash.String(seed, s) }
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
-func (*Late) Error() string { return "the Limiter could not admit the request in time" }
+func sooner(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -82,7 +84,8 @@ func TestTryAcquireDoesNotJumpTheQueue(t *testing.T) {
 		table, r := new(Table), Rules{MaxInFlight: 1}
 		first := acquire(t, table, r, "")
 		equal(t, "admitted to a full gate", table.TryAcquire(t.Context(), r, Claim{}) != nil, false)
-		waiter := first.gate.queue.join(time.Now(), time.Now(), 0)
+		waiter := new(waiter)
+		first.gate.queue.join(waiter)
 		first.Release()
 		equal(t, "admitted ahead of a waiter", table.TryAcquire(t.Context(), r, Claim{}) != nil, false)
 		first.gate.queue.leave(waiter)
@@ -90,10 +93,39 @@ func TestTryAcquireDoesNotJumpTheQueue(t *testing.T) {
 	})
 }
 
-func TestTryAcquireCannotReserveASharedRate(t *testing.T) {
-	store := struct{ Store }{} // panics if it is called
-	equal(t, "with a Rate", new(Table).TryAcquire(t.Context(), Rules{Rate: 1, Store: store}, Claim{}) != nil, false)
-	equal(t, "without", new(Table).TryAcquire(t.Context(), Rules{Store: store}, Claim{}) != nil, true)
+func TestTableForgetsKeysThatMatterOnlyAtItsBound(t *testing.T) {
+	table, r := new(Table), Rules{Rate: 1.0 / 3600}
+	for i := range shards*maxPerShard + 10_000 {
+		table.TryAcquire(t.Context(), r, Claim{Key: strconv.Itoa(i)}).Release()
+	}
+	between(t, "keys", table.keys(), shards*maxPerShard*99/100, shards*maxPerShard)
+}
+
+// Leave is asked each time that a waiter wakes, so it counts the queue's work.
+func TestWorkIsLinearInTheCallsThatWait(t *testing.T) {
+	for _, calls := range []int{400, 40_000} {
+		synctest.Test(t, func(t *testing.T) {
+			var wakes, sent atomic.Int64
+			var wg sync.WaitGroup
+			table, claim := new(Table), Claim{Within: span.Forever, Leave: func(time.Duration) bool { return wakes.Add(1) < 0 }}
+			for range calls {
+				wg.Go(func() {
+					p, err := table.Acquire(t.Context(), Rules{MaxInFlight: 100}, claim)
+					if err != nil {
+						t.Error(err)
+					}
+					defer p.Release()
+					if time.Sleep(ms); sent.Add(1)%50 == 0 {
+						p.Report(comeBackIn(ms))
+						return
+					}
+					p.Report(ok)
+				})
+			}
+			wg.Wait()
+			between(t, "wakes for each call", float64(wakes.Load())/float64(calls), 1, 12)
+		})
+	}
 }
 
 func TestTableShrinksOnceItsKeysAreIdle(t *testing.T) {
@@ -117,11 +149,11 @@ func TestTableShrinksOnceItsKeysAreIdle(t *testing.T) {
 
 func unhindered(t testing.TB, table *Table) func() {
 	ctx, claim := t.Context(), Claim{Key: "api.test", Within: span.Forever}
-	answer := Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"text/plain"}}}
+	answer := Answer{Verdict: Accepted, Header: http.Header{"Content-Type": {"text/plain"}}}
 	return func() {
-		p, err := table.Acquire(ctx, Rules{MaxInFlight: 1000}, claim)
-		if err != nil {
-			t.Error(err)
+		p := table.TryAcquire(ctx, Rules{MaxInFlight: 1000}, claim)
+		if p == nil {
+			t.Error("not admitted")
 		}
 		p.End()
 		p.Report(answer)

@@ -3,184 +3,152 @@ package limit
 import (
 	"math"
 	"time"
+
+	"github.com/rebound/rebound/internal/span"
 )
 
-// These come from simulation; docs/limiter.md has the results.
 const (
-	// A 429 is a strike, and each accepted request takes off a part of one. So
-	// a rate is set only where about one in ten is refused. A trial rate soon
-	// overshoots a real limit by far, so it asks for more, which strays never reach.
-	strikesToCut    = 3
-	forgiven        = 0.1
-	forgivenOnTrial = 0.4
+	// A refusal is a strike, and each accepted request takes off a part of one.
+	// So a rate is set only where more than one in eight is refused.
+	strikesToCut = 4
+	forgiven     = 0.15
+	forPause     = 0.5 // more, for a refusal that costs a pause
 
-	// A cut ends at least this far under the rate that was refused, and at most
-	// this far: the next cut can go on, but coming back up is slow.
-	shallowest = 0.94
-	deepest    = 0.25
+	// Strikes that are spread over a longer time come from an outage.
+	longestSample = time.Minute
 
-	// A bucket that overflowed while the rate was low makes the average too low.
-	// So a cut keeps this much of what the rate has gained since the last one.
-	keptGain = 0.75
+	// A rate is set this far under what the server took.
+	headroom = 0.92
 
-	// benefit is how many accepted requests are added to a count, so that one
-	// refusal among a few does not halve the rate.
-	benefit = 4
+	// A rate has doubled after three times its evidence, within these bounds. A low
+	// one may take until it has let so many requests go, or finding the limit again
+	// would cost too many of them.
+	fastestDoubling  = time.Second
+	slowestDoubling  = 30 * time.Second
+	doublingRequests = 200
 
-	// No rate grows by more than this share in a second, or in a round trip if
-	// that is longer: the overshoot is what gets refused.
-	growth = 0.6
-
-	// The creep reaches 1 after this many answers, seconds and round trips,
-	// whichever is last. They keep the cost of finding the limit again small in
-	// refusals, in pauses, and in refusals that are under way.
-	creepAnswers = 220
-	creepSeconds = 40
-	creepRounds  = 12
-
-	// Below this creep the rate is within 3% of where it began. If so many cuts
-	// in a row are refused there, the rate is not what the server objects to.
-	plateau    = 0.4
-	futileCuts = 4
-
-	// A trial rate is at least one a second, since it grows only by answers. A
-	// settled one suits a quota of 30 an hour.
-	slowestTrial = 1.0
-	slowest      = 30.0 / 3600
-
-	// widestGap, in intervals, matches the deepest cut.
+	// widestGap bounds the gaps that a suspect call waits beyond its turn.
 	widestGap = 4
 
-	// A rate that has held nothing up for this long is no longer the server's.
-	forgetAfter = time.Minute
+	// Doubling takes at least so many round trips, since refusals come that late.
+	doublingTrips = 8
+
+	// After its lifetime, or twice that many round trips, a rate doubles at every
+	// step. So many steps later it is dropped.
+	lifetime     = 2 * time.Minute
+	shortestStep = 2 * time.Second
+	longestStep  = 8 * time.Second
+	lastSteps    = 10
 )
 
-// A pace is the rate that is estimated from 429s.
-//
-// The first is a trial: it comes from a burst, which shows the size of the
-// server's bucket and not how fast that fills, so it grows quickly. Once it is
-// refused too, the bucket has been empty twice, and what was accepted in
-// between is the limit. The pace settles there, creeps up, slowly at first, and
-// is cut back by every 429.
+// A pace is a rate that is learned from refusals. It grows with its age, gently
+// at first, and is soon dropped unless new refusals bear it out.
 type pace struct {
-	due     time.Time // when the next request may go
-	needed  time.Time // when the rate last held one up
 	strikes float64
-	hint    time.Duration // of the last 429
-	current sample
+	strays  bool   // a lone refusal came at a rate that the server was seen to take
+	sample  sample // since there were no strikes
 
-	perSecond float64 // zero: there is none
-	settled   bool
-	creep     float64
-	futile    int
-	estimate  estimate
-	stale     serial // refusals up to this one are the old rate's doing
+	base     float64 // in requests a second, at the last cut
+	cutAt    time.Time
+	stale    serial // requests up to this one went before it
+	doubling time.Duration
+
+	expires time.Time
+	step    time.Duration
+	due     time.Time     // when the next request may go
+	gap     time.Duration // from the last until then
 }
 
-// next returns when a call may go that has failed so many times. One that keeps
-// failing gets a wider gap before it, in which even a limit well under the rate
-// makes room, so that it does not spend its last attempts on finding that limit.
-func (p *pace) next(failures int) time.Time {
-	if p.perSecond == 0 || failures < 2 {
-		return p.due
+func (p *pace) dropped() time.Time { return p.expires.Add(lastSteps * p.step) }
+
+// perSecond returns the rate, which is infinite if there is none.
+func (p *pace) perSecond(now time.Time) float64 {
+	if !now.Before(p.dropped()) {
+		return math.Inf(1)
 	}
-	return p.due.Add(interval(p.perSecond) * time.Duration(min(failures, widestGap)-1))
+	age := now.Sub(p.cutAt).Seconds() / p.doubling.Seconds()
+	overdue := max(now.Sub(p.expires), 0).Seconds() / p.step.Seconds()
+	return p.base * math.Exp2(age*age*age+overdue)
 }
 
-// send counts the request that follows those in f.
-func (p *pace) send(now time.Time, f flow, failures int) {
-	switch {
-	case p.perSecond == 0:
-	case now.Sub(p.next(failures)) < interval(p.perSecond)/4:
-		p.needed = now
-	case now.Sub(p.needed) > forgetAfter:
-		*p = pace{}
+// next returns when a call may go. A suspect one gets a wider gap before it, in
+// which even a limit well under the rate makes room.
+func (p *pace) next(h history) time.Time {
+	at := p.due
+	if h.suspect() {
+		at = at.Add(span.Scale(p.gap, float64(min(h.refusals-1, widestGap))))
 	}
-	if p.perSecond == 0 {
-		if p.current.since.IsZero() || f.pending == 0 && now.Sub(f.lastSent) > time.Second {
-			p.current = sample{since: now, after: f.sent} // time spent idle says nothing of the server
-		}
-		return
-	}
-	p.due = later(p.due, now).Add(interval(p.perSecond))
+	return sooner(at, p.dropped())
 }
 
-// paused notes that the gate is held from one time to another.
-func (p *pace) paused(from, until time.Time) {
-	p.needed = later(p.needed, until)
-	p.current.paused += min(until.Sub(from), time.Second) // a longer one is the limit itself
+func (p *pace) send(now time.Time) {
+	if now.Before(p.dropped()) {
+		p.gap = interval(p.perSecond(now))
+		p.due = later(p.due, now).Add(p.gap)
+	}
 }
 
-func (p *pace) accepted(n serial, f flow) {
-	if !p.count(n, true) {
-		return
+// unexplained reports whether refusals keep coming that no rate accounts for.
+func (p *pace) unexplained(now time.Time) bool { return p.strikes > 2 && !now.Before(p.dropped()) }
+
+// outlast keeps a rate from expiring during a wait, in which nothing can bear it out.
+func (p *pace) outlast(now, until time.Time) {
+	if now.Before(p.dropped()) {
+		p.expires = later(p.expires, until.Add(lifetime/2))
 	}
-	if p.perSecond == 0 || p.hint > 0 {
+}
+
+func (p *pace) accepted(r request) {
+	if r.number > p.stale {
 		p.strikes = max(p.strikes-forgiven, 0)
-	} else {
-		p.strikes = max(p.strikes-forgivenOnTrial, 0)
 	}
-	if p.perSecond == 0 {
+}
+
+// refused counts a refusal, whose hint may be zero.
+func (p *pace) refused(now time.Time, r request, f flow, hint time.Duration) {
+	if r.number <= p.stale {
 		return
 	}
-	rate, pending := p.perSecond, float64(f.pending) // answers in a second, and in a round trip
-	p.perSecond *= 1 + growth/max(rate, pending, 1)
-	if p.settled {
-		p.creep += 1 / max(creepAnswers, creepSeconds*rate, creepRounds*pending)
-		p.perSecond = min(p.perSecond, p.estimate.rate()*math.Exp(math.Pow(p.creep, 4)))
+	outgrown := headroom*p.perSecond(r.sent) > p.base
+	p.strays = p.strays || p.strikes == 0 && !outgrown
+	if p.strikes == 0 || r.sent.Sub(p.sample.from) > longestSample {
+		p.strikes, p.sample = 0, sample{}
+	}
+	p.sample.add(r)
+	if p.strikes++; hint > 0 && r.refusals == 0 {
+		p.strikes += forPause
+	}
+	p.strikes = min(p.strikes, strikesToCut)
+
+	switch trip := now.Sub(r.sent); {
+	case p.strikes == strikesToCut && p.sample.over(shortestSample) > 0: // an outage, which takes nothing, sets no rate
+		if r.sent.Before(p.dropped()) {
+			p.cut(now, r, f, max(p.sample.over(shortestSample), p.sinceCut(r, hint)), r.sent.Sub(p.cutAt))
+		} else {
+			// A burst says little of a rate. Err low, since a first rate grows quickly.
+			p.cut(now, r, f, p.sample.over(firstSample), p.sample.to.Sub(p.sample.from))
+		}
+		p.strikes, p.strays = 0, false
+		p.expires, p.step = now.Add(max(lifetime, 2*doublingTrips*trip)), max(shortestStep, 2*trip, min(p.doubling/8, longestStep))
+	case hint > 0 && r.sent.Before(p.expires) && outgrown && !p.strays:
+		// The rate has outgrown its evidence, and a pause costs too much to wait for
+		// more strikes. But one refusal may be a stray, so it neither cuts deep nor
+		// makes the rate last longer.
+		p.cut(now, r, f, max(p.sinceCut(r, hint), p.base), r.sent.Sub(p.cutAt))
 	}
 }
 
-// refused counts a 429. One with a hint costs a pause, too dear to wait for more.
-func (p *pace) refused(now time.Time, n serial, f flow, hint time.Duration) {
-	if !p.count(n, false) || n <= p.stale {
-		return
-	}
-	p.strikes, p.hint = p.strikes+1, hint
-	if p.strikes > strikesToCut-1 || p.settled || hint > 0 && p.perSecond > 0 && p.futile == 0 {
-		p.cutBack(now, f)
-	}
+// sinceCut returns the rate that got through from the last cut until r. A small
+// bucket overflows in a pause, so a little of that time is left out.
+func (p *pace) sinceCut(r request, pause time.Duration) float64 {
+	length := max(r.sent.Sub(p.cutAt), shortestSample)
+	return float64(int(r.number-p.stale)-p.sample.refused) / (length - min(pause, length/8)).Seconds()
 }
 
-// count reports whether request n went since the last cut. If not, its answer
-// corrects that cut's estimate.
-func (p *pace) count(n serial, accepted bool) bool {
-	if n > p.estimate.last {
-		p.current.count(n, accepted)
-		return true
-	}
-	before := p.estimate.rate()
-	p.estimate.count(n, accepted)
-	p.perSecond *= p.estimate.rate() / before
-	return false
-}
-
-func (p *pace) cutBack(now time.Time, f flow) {
-	outage := p.current.accepted == 0 // which shows nothing of a limit
-	stray := float64(p.current.accepted)*forgiven >= 1 && p.hint <= longHint
-	switch {
-	case !p.settled || p.creep > plateau:
-		p.futile = 0
-	case outage || stray:
-		p.futile++
-	case p.perSecond < slowestTrial: // a limit so low that it often looks like an outage
-		p.futile = 0
-	}
-
-	binds := p.perSecond > 0 && f.lastSent.Sub(p.needed) < time.Second
-	p.settled = binds && p.futile < futileCuts && (p.settled || !outage)
-	switch {
-	case !p.settled:
-		p.estimate = p.current.try(now, f.sent)
-	case outage:
-		p.estimate = p.current.settle(now, f.sent, p.perSecond, shallowest*p.perSecond)
-	default:
-		floor := max(keptGain*(p.perSecond-p.estimate.rate()), deepest*p.perSecond)
-		p.estimate = p.current.settle(now, f.sent, p.perSecond, floor)
-	}
-	if p.settled && p.hint == 0 { // with no pause, the bucket stays empty for another round trip
-		p.stale = f.sent + serial(f.pending) + 1
-	}
-	p.perSecond, p.strikes, p.creep = p.estimate.rate(), 0, 0
-	p.current, p.needed = sample{since: now, after: f.sent}, later(p.needed, now)
+// cut sets the rate a little under what the server took, over some time until r.
+func (p *pace) cut(now time.Time, r request, f flow, took float64, evidence time.Duration) {
+	p.base = headroom * min(took, p.perSecond(r.sent))
+	p.cutAt, p.stale = now, f.sent
+	slowest := max(slowestDoubling, interval(p.base/doublingRequests))
+	p.doubling = max(min(3*evidence, slowest), fastestDoubling, doublingTrips*now.Sub(r.sent))
 }

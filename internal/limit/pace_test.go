@@ -1,109 +1,75 @@
 package limit
 
 import (
+	"math"
 	"testing"
 	"time"
 )
 
-// drain sends requests, one after another, to a bucket that holds five. It
-// returns how many were refused.
-func (h *harness) drain(perSecond float64, d time.Duration) (refused int) {
-	tokens, filled := 5.0, h.now
-	for end := h.now.Add(d); h.now.Before(end); h.pass(time.Millisecond) {
-		n := h.next()
-		tokens, filled = min(tokens+perSecond*h.now.Sub(filled).Seconds(), 5), h.now
-		if tokens < 1 {
+// A paced drives a pace alone, with one request after another.
+type paced struct {
+	pace
+	flow
+	now time.Time
+}
+
+// run sends for some time, and returns how many requests the server refused.
+func (p *paced) run(d time.Duration, accepts func() bool) (refused int) {
+	for end := p.now.Add(d); p.now.Before(end); p.now = later(p.now.Add(ms), p.next(history{})) {
+		p.send(p.now)
+		p.sent++
+		if r := (request{number: p.sent, sent: p.now}); accepts() {
+			p.accepted(r)
+		} else {
 			refused++
-			h.answer(n, tooMany)
-			continue
+			p.refused(p.now, r, p.flow, 0)
 		}
-		tokens--
-		h.answer(n, ok)
 	}
 	return refused
 }
 
-func TestPaceSettlesNearTheLimit(t *testing.T) {
-	for _, limit := range []float64{0.1, 2, 50} {
-		h := newHarness(Rules{})
-		refused := h.drain(limit, time.Duration(2000/limit)*time.Second)
-		between(t, "requests sent, of 2000 allowed", int(h.sent), 1800, 2100)
-		between(t, "refused", refused, 1, 60)
-		between(t, "rate, against the limit", h.pace.perSecond/limit, 0.8, 1.4)
+func (p *paced) bucket(perSecond float64) func() bool {
+	tokens, filled := 5.0, p.now
+	return func() bool {
+		if tokens, filled = min(tokens+perSecond*p.now.Sub(filled).Seconds(), 5), p.now; tokens < 1 {
+			return false
+		}
+		tokens--
+		return true
 	}
 }
 
-func TestPaceFollowsTheLimitUpAndDown(t *testing.T) {
-	h := newHarness(Rules{})
+func TestPaceFollowsALimitUpAndDown(t *testing.T) {
+	p := &paced{now: epoch}
 	for _, limit := range []float64{5, 100, 5} {
-		h.drain(limit, 2*time.Minute)
-		between(t, "rate, against the limit", h.pace.perSecond/limit, 0.7, 1.4)
+		server := p.bucket(limit)
+		p.run(3*time.Minute, server)
+		before := p.sent
+		refused := p.run(10*time.Minute, server)
+		between(t, "requests accepted, against the limit", float64(int(p.sent-before)-refused)/600/limit, 0.9, 1.01)
+		between(t, "share refused", float64(refused)/float64(p.sent-before), 0.001, 0.1)
 	}
 }
 
-func TestStraysSetNoPace(t *testing.T) {
-	h := newHarness(Rules{})
-	for i := range 1000 {
-		if i%20 == 0 {
-			h.answer(h.next(), tooMany)
-		} else {
-			h.answer(h.next(), ok)
-		}
-	}
-	equal(t, "time held", h.now.Sub(epoch), 0)
-}
-
-func TestPaceEscapesFromStrays(t *testing.T) {
-	h := newHarness(Rules{})
-	h.drain(10, time.Minute)
-	for i := range 1000 {
-		if i%25 == 0 {
-			h.answer(h.next(), tooMany)
-		} else {
-			h.answer(h.next(), ok)
-		}
-	}
-	between(t, "rate", h.pace.perSecond, 100, 1e9)
-}
-
-func TestSpentQuotaSetsNoPace(t *testing.T) {
-	h := newHarness(Rules{})
-	h.answerAll(h.burst(20), comeBackIn(time.Second), left(0, time.Second))
-	equal(t, "rate", h.pace.perSecond, 0)
-}
-
-func TestPaceIsForgottenOnceItNoLongerBinds(t *testing.T) {
-	h := newHarness(Rules{})
-	h.drain(10, time.Minute)
-	for range 30 {
-		h.pass(time.Second)
-		h.answer(h.next(), ok)
-	}
-	h.pass(time.Second)
-	equal(t, "requests at once, after half a minute", len(h.burst(99)), 1)
-	h.pass(forgetAfter / 2)
-	equal(t, "after a minute", len(h.burst(99)), 99)
-}
-
-func TestPaceRecoversFromAnOutage(t *testing.T) {
-	for _, limit := range []float64{2, 50} {
-		for _, outage := range []time.Duration{5 * time.Second, 20 * time.Second, time.Minute, 10 * time.Minute} {
-			h := newHarness(Rules{})
-			h.drain(limit, time.Minute)
-			h.drain(0, outage)
-			h.drain(limit, time.Minute)
-			between(t, "rate, against the limit", h.pace.perSecond/limit, 0.6, 1.4)
-		}
+func TestNeitherStraysNorAnOutageSetARate(t *testing.T) {
+	for _, every := range []serial{1, 20} {
+		p := &paced{now: epoch}
+		p.run(10*time.Second, func() bool { return p.sent%every != 0 })
+		equal(t, "requests", p.sent, 10_000)
 	}
 }
 
-func TestCallThatKeepsFailingGetsAWiderGap(t *testing.T) {
-	p := pace{perSecond: 1, needed: epoch}
-	p.send(epoch, flow{}, 0)
-	for failures, want := range []float64{1, 1, 2, 3, 4, 4} {
-		equal(t, "gap", p.next(failures).Sub(epoch).Seconds(), want)
+func TestRateIsSoonDroppedHoweverLowItWas(t *testing.T) {
+	p := &paced{now: epoch}
+	p.run(10*time.Minute, func() bool { return p.sent%2 == 0 })
+	between(t, "rate", p.base, 0, 5)
+	equal(t, "rate, three minutes later", p.perSecond(p.now.Add(3*time.Minute)), math.Inf(1))
+}
+
+func TestSuspectCallGetsAWiderGap(t *testing.T) {
+	p := pace{base: 1, cutAt: epoch, doubling: time.Hour, expires: at(time.Hour), step: time.Second}
+	p.send(epoch)
+	for refusals, want := range []float64{1, 1, 2, 3, 4, 5, 5} {
+		equal(t, "gap", until(p.next(history{refusals: refusals}), epoch).Seconds(), want)
 	}
-	wide := p.next(4)
-	p.send(wide, flow{}, 4)
-	equal(t, "when the rate was last needed", p.needed, wide)
 }

@@ -1,22 +1,35 @@
 package limit
 
 import (
+	"cmp"
 	"context"
-	"net/http"
 	"sync/atomic"
 	"time"
-
-	"github.com/rebound/rebound/internal/hint"
 )
+
+// A Claim is an attempt that wants to be sent.
+type Claim struct {
+	Key      string          // may be a secret, so only hashes of it are kept
+	Path     string          // of its URL
+	Since    time.Time       // when its call began: the oldest goes first
+	Within   time.Duration   // the time that its call has left; span.Forever if there is no limit
+	Previous *Permit         // of its call's last attempt; may be nil
+	Cancel   <-chan struct{} // may be nil
+	Log      Log             // may be nil
+
+	// Leave reports whether its call would rather choose a host again, now that
+	// this one is paused for so long, or not at all. It is nil if there is no choice.
+	Leave func(paused time.Duration) bool
+}
 
 // A Permit lets one attempt be sent. Its methods may be called from any
 // goroutine, and do nothing on nil.
 type Permit struct {
-	ctx    context.Context // the call's
-	table  *Table
-	gate   *gate
-	number serial
-	log    Log
+	request
+	ctx       context.Context // the call's
+	gate      *gate
+	log       Log
+	storeTime time.Duration // how much longer its call may wait for the Store
 
 	// It is released only once both are set, or the next request could leave
 	// before the gate knows of this one's Retry-After.
@@ -27,31 +40,46 @@ type Permit struct {
 	unwatch           func() bool // may be nil
 }
 
-// An Answer is what came of an attempt.
-type Answer struct {
-	Status int // zero: there was no response
-	Header http.Header
-	After  time.Duration // the wait that it asks for, whatever its status
+// newPermit returns c's Permit, which is yet to be given its request.
+func newPermit(ctx context.Context, g *gate, c *Claim) *Permit {
+	p := &Permit{ctx: ctx, gate: g, log: c.Log, storeTime: c.Within / 4}
+	if c.Previous != nil {
+		p.storeTime = c.Previous.storeTime
+	}
+	return p
+}
+
+// historyAt returns how g's server has treated p's call, p's own answer included.
+func (p *Permit) historyAt(g *gate) history {
+	if p == nil || p.gate != g {
+		return history{}
+	}
+	return p.history
 }
 
 // Report tells the gate of the attempt's answer, at most once. Any pause is in
-// force when it returns, in the Store too.
-func (p *Permit) Report(a Answer) {
+// force when it returns, also in a Store that answers in time. It reports whether
+// the answer is a refusal that the gate provoked, by sending too much.
+func (p *Permit) Report(a Answer) (provoked bool) {
 	if p == nil {
-		return
+		return false
 	}
 	g, now := p.gate, time.Now()
-	quotas := hint.Quotas(a.Header, now)
+	report := newReport(now, a)
 
 	g.mu.Lock()
-	p.settle(len(quotas) > 0)
-	g.record(now, p.number, a, quotas)
-	news := g.reservation.news(now, g.pause.until)
-	g.queue.wakeHead()
+	provoked = p.settle(now, report)
+	g.queue.wakeHeads()
+	var news time.Duration
+	if g.reservation != nil {
+		news = g.reservation.news(now, later(g.pausedUntil, g.routes.allSpentUntil()))
+	}
 	g.mu.Unlock()
 
 	if news > 0 {
-		g.sharePause(news, p.log)
+		g.reservation.pause(p.ctx, news, p.storeTime)
+		p.storeTime -= time.Since(now)
+		g.reservation.tell(p.log)
 	}
 	if g.maxPermits > 0 && p.ctx.Done() != nil && !p.ended.Load() {
 		p.releaseOnCancel()
@@ -59,6 +87,7 @@ func (p *Permit) Report(a Answer) {
 	if p.reported.Store(true); p.ended.Load() {
 		p.Release()
 	}
+	return provoked
 }
 
 // releaseOnCancel is for a caller that cancels, and may never close the body.
@@ -84,8 +113,7 @@ func (p *Permit) End() {
 	}
 }
 
-// Release gives the permit back now. It may be called again, and before Report
-// or without it.
+// Release gives the permit back now. It may be called again, or without Report.
 func (p *Permit) Release() {
 	if p == nil {
 		return
@@ -94,10 +122,12 @@ func (p *Permit) Release() {
 	g.mu.Lock()
 	if !p.released {
 		p.released = true
-		p.settle(false)
 		g.permits--
-		g.queue.wakeHead()
 	}
+	if !p.settled {
+		p.settle(time.Now(), report{})
+	}
+	g.queue.wakeHeads()
 	unwatch := p.unwatch
 	g.mu.Unlock()
 	if unwatch != nil {
@@ -105,23 +135,25 @@ func (p *Permit) Release() {
 	}
 }
 
-// Paused returns what is left of the pause of p's key. A spent quota is one.
+// Paused returns what is left of the wait that the server has asked of p's route.
 func (p *Permit) Paused() time.Duration {
 	if p == nil {
 		return 0
 	}
-	return p.table.paused(p.gate.hash) // after Release, the key may have a new gate
+	p.gate.mu.Lock()
+	defer p.gate.mu.Unlock()
+	return max(time.Until(p.gate.stated(p.route)), 0)
 }
 
-// settle ends the wait for the attempt's answer. If that stated no quota, the
-// request has to be taken off those that are known.
-func (p *Permit) settle(hasQuota bool) {
+// settle ends the wait for the attempt's answer.
+func (p *Permit) settle(now time.Time, r report) (provoked bool) {
 	if p.settled {
-		return
+		return false
 	}
-	p.settled = true
-	p.gate.pending--
-	if !hasQuota {
-		p.gate.quota.spend()
+	p.settled, provoked = true, p.gate.record(now, p.request, r)
+	if p.attempts++; r.Verdict == Refused {
+		p.refusals, p.refused, p.beside = p.refusals+1, now, p.inFlight-1
+		p.firstRefused = cmp.Or(p.firstRefused, p.number)
 	}
+	return provoked
 }

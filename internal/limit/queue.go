@@ -8,8 +8,9 @@ import (
 
 // A waiter is a Claim in a queue.
 type waiter struct {
+	history
+	route           int
 	since, deadline time.Time
-	failures        int
 	arrival         uint64
 	index           [2]int        // in the heap of each order; -1 if it is not there
 	woken           chan struct{} // something changed that it should look at
@@ -22,41 +23,59 @@ func (w *waiter) wake() {
 	}
 }
 
-// A queue keeps its waiters in two orders, so that neither an admission nor a
-// pause has to look at all of them.
+// lane returns the number of the lane that w waits in.
+func (w *waiter) lane() int {
+	if w.suspect() {
+		return 2*w.route + 1
+	}
+	return 2 * w.route
+}
+
+// A queue keeps its waiters by age and by deadline, so that neither an admission
+// nor a pause has to look at all of them. Each route has a lane for its suspect
+// calls and one for the rest, so that a lane which is held blocks no other.
 type queue struct {
-	oldest         waiters[byAge]
-	soonest        waiters[byDeadline]
-	arotherClients uint64
+	lanes    []waiters[byAge]
+	soonest  waiters[byDeadline]
+	length   int
+	arrivals uint64
 }
 
-func (q *queue) head() *waiter {
-	if len(q.oldest) == 0 {
-		return nil
+// leads reports whether w is at the head of its lane.
+func (q *queue) leads(w *waiter) bool { return w.index[0] == 0 }
+
+// heads yields the head of each lane.
+func (q *queue) heads(yield func(*waiter) bool) {
+	for _, lane := range q.lanes {
+		if len(lane) > 0 && !yield(lane[0]) {
+			return
+		}
 	}
-	return q.oldest[0]
 }
 
-func (q *queue) join(since, deadline time.Time, failures int) *waiter {
-	q.arotherClients++
-	w := &waiter{since: since, deadline: deadline, failures: failures, arrival: q.arotherClients, woken: make(chan struct{}, 1)}
-	heap.Push(&q.oldest, w)
+func (q *queue) join(w *waiter) {
+	q.length++
+	q.arrivals++
+	w.arrival, w.woken = q.arrivals, make(chan struct{}, 1)
+	for len(q.lanes) <= w.lane() {
+		q.lanes = append(q.lanes, nil)
+	}
+	heap.Push(&q.lanes[w.lane()], w)
 	heap.Push(&q.soonest, w)
-	return w
 }
 
-// leave takes w out, if it is still there.
 func (q *queue) leave(w *waiter) {
-	wasHead := q.head() == w
-	q.oldest.remove(w)
+	led := q.leads(w)
+	q.length--
+	q.lanes[w.lane()].remove(w)
 	q.soonest.remove(w)
-	if wasHead {
-		q.wakeHead()
+	if led {
+		q.wakeHeads()
 	}
 }
 
-func (q *queue) wakeHead() {
-	if w := q.head(); w != nil {
+func (q *queue) wakeHeads() {
+	for w := range q.heads {
 		w.wake()
 	}
 }
@@ -73,12 +92,21 @@ type order interface {
 	index(*waiter) *int
 }
 
-// byAge puts a retry first among calls that a coarse clock makes equally old.
+// compareAge puts a retry first among calls that a coarse clock makes equally old.
+func compareAge(a, b *waiter) int {
+	return cmp.Or(a.since.Compare(b.since), cmp.Compare(b.attempts, a.attempts), cmp.Compare(a.arrival, b.arrival))
+}
+
+// byAge is the order within a lane. Suspect calls take turns, so that none spends
+// all its attempts on probes.
 type byAge struct{}
 
 func (byAge) index(w *waiter) *int { return &w.index[0] }
 func (byAge) compare(a, b *waiter) int {
-	return cmp.Or(a.since.Compare(b.since), cmp.Compare(b.failures, a.failures), cmp.Compare(a.arrival, b.arrival))
+	if a.suspect() && a.refusals != b.refusals {
+		return cmp.Compare(a.refusals, b.refusals)
+	}
+	return compareAge(a, b)
 }
 
 type byDeadline struct{}

@@ -14,9 +14,6 @@ const (
 
 	// maxOtherClients is where more caution saves no more refusals, among five clients.
 	maxOtherClients = 15
-
-	// plenty stands for any larger count, so that it fits an int.
-	plenty = 1 << 30
 )
 
 // A remaining quota says that only so many more requests are welcome before a reset.
@@ -30,10 +27,17 @@ func (r remaining) covers(other remaining) bool {
 	return r.left <= other.left && !r.reset.Before(other.reset)
 }
 
+func spentInOtherUnits(q hint.Quota) bool { return q.Remaining == 0 && !q.Requests }
+
 // A quota holds what answers have said about the requests that remain. Those
 // with no answer yet are taken to be missing from every remaining quota.
 type quota struct {
+	name      uint64      // a hash
 	remaining []remaining // lowest first; none covers another, so that is soonest first too
+
+	// Requests that may have been counted, though their answers reported no quota.
+	unreported int
+	lastSpent  time.Time
 
 	// Other clients have requests in flight too, for which this many equal
 	// shares are left.
@@ -44,6 +48,7 @@ type quota struct {
 	// Between a reset and the next stated quota, these stand in for it.
 	capacity int           // the most requests that a window was seen to take
 	period   time.Duration // the furthest that its reset was seen to be
+	lapses   time.Time     // a period after the last reset
 }
 
 func (q *quota) known() bool { return len(q.remaining) > 0 }
@@ -54,13 +59,16 @@ func (q *quota) expire(now time.Time) {
 	}
 }
 
-func (q *quota) next(now time.Time, f flow) time.Time {
+func (q *quota) next(now time.Time, pending int) time.Time {
 	q.expire(now)
 	switch {
-	case q.known() && f.pending >= q.share(q.remaining[0].left):
+	case q.known() && pending+q.unreported >= q.share(q.remaining[0].left):
+		if pending == 0 && q.remaining[0].left > 0 { // it is only thought to be spent
+			return sooner(q.remaining[0].reset, q.lastSpent.Add(doubtedPause))
+		}
 		return q.remaining[0].reset
-	case !q.known() && q.capacity > 0 && f.pending >= q.share(q.capacity):
-		return f.lastSent.Add(q.period)
+	case !q.known() && q.capacity > 0 && pending >= q.share(q.capacity):
+		return q.lapses
 	}
 	return time.Time{}
 }
@@ -76,33 +84,31 @@ func (q *quota) spentUntil() (reset time.Time) {
 }
 
 // record takes in one answer's quotas, and returns how long any is spent for.
-func (q *quota) record(now time.Time, quotas []hint.Quota, sent serial) (wait time.Duration, spent bool) {
+func (q *quota) record(now time.Time, quotas []hint.Quota, sent serial) (wait time.Duration) {
 	if q.capacity == 0 {
 		q.blind = sent
 	}
 	q.expire(now)
+	q.unreported = 0
 	lowest := remaining{left: plenty + 1}
 	for _, reported := range quotas {
 		reset := min(reported.Reset, MaxPause)
 		r := remaining{int(min(reported.Remaining, plenty)), now.Add(reset)}
 		if r.left == 0 {
-			wait, spent = max(wait, reset), true
+			wait = max(wait, reported.Reset)
 		}
-		if !reported.Requests || reset == 0 {
+		if !reported.Requests && r.left > 0 || reset == 0 {
 			continue
 		}
-		q.add(r)
-		if r.left < lowest.left {
+		if q.add(r); reported.Requests && r.left < lowest.left {
 			lowest = r
 		}
 	}
-	switch {
-	case lowest.left <= plenty:
+	if lowest.left <= plenty {
 		q.capacity, q.period = max(q.capacity, lowest.left+1), max(q.period, lowest.reset.Sub(now))
-	case q.capacity > 0 && !q.known():
-		q.capacity = min(q.capacity+1, plenty) // the server may have stopped counting
+		q.lapses = lowest.reset.Add(q.period)
 	}
-	return wait, spent
+	return wait
 }
 
 func (q *quota) add(r remaining) {
@@ -131,10 +137,11 @@ func (q *quota) merge() {
 }
 
 // spend counts a request that brought no quota of its own.
-func (q *quota) spend() {
-	for i := range q.remaining {
-		q.remaining[i].left--
+func (q *quota) spend(now time.Time) {
+	if q.expire(now); q.capacity > 0 && !q.known() {
+		q.capacity = min(q.capacity+1, plenty) // the server may have stopped counting
 	}
+	q.unreported, q.lastSpent = q.unreported+1, now
 }
 
 // share returns how many of the requests that are left may be in flight.

@@ -9,78 +9,66 @@ import (
 	"github.com/rebound/rebound/internal/hint"
 )
 
-func TestQuotaCountsRequestsInFlight(t *testing.T) {
-	h := newHarness(Rules{})
-	h.answer(h.burst(4)[0], ok, left(10, time.Minute))
-	equal(t, "requests at once", len(h.burst(99)), 7)
-	equal(t, "wait", h.held(), time.Minute)
+func left(n float64, reset time.Duration) []hint.Quota {
+	return []hint.Quota{{Remaining: n, Reset: reset, Requests: true}}
+}
+
+// room returns how many requests may be in flight, up to 99.
+func (q *quota) room(now time.Time) (n int) {
+	for n < 99 && !q.next(now, n).After(now) {
+		n++
+	}
+	return n
 }
 
 func TestLowestRemainingQuotaHoldsUntilItsReset(t *testing.T) {
-	h := newHarness(Rules{})
-	sent := h.burst(2)
-	h.answer(sent[1], ok, left(3, time.Minute))
-	h.answer(sent[0], ok, left(8, time.Hour))
-	equal(t, "before the first reset", len(h.burst(99)), 3)
-	h.pass(time.Minute)
-	equal(t, "more after it", len(h.burst(99)), 5)
+	var q quota
+	q.record(epoch, left(3, time.Minute), 2)
+	q.record(epoch, left(8, time.Hour), 2)
+	equal(t, "before the first reset", q.room(epoch), 3)
+	equal(t, "after it", q.room(at(time.Minute)), 8)
 }
 
-func TestAnswersThatStateNoQuotaSpendIt(t *testing.T) {
-	h := newHarness(Rules{})
-	h.answer(h.next(), ok, left(2, time.Minute))
-	h.answer(h.next(), ok)
-	h.answer(h.next(), Answer{})
-	equal(t, "paused for", h.pausedUntil().Sub(h.now), time.Minute)
+func TestQuotaThatIsOnlyThoughtToBeSpentIsProbed(t *testing.T) {
+	var q quota
+	q.record(epoch, left(2, time.Hour), 1)
+	q.spend(epoch)
+	q.spend(epoch)
+	equal(t, "wait", until(q.next(epoch, 0), epoch), time.Minute)
+	equal(t, "probes", q.room(at(time.Minute)), 1)
 }
 
 func TestOtherUnitsMatterOnlyWhenSpent(t *testing.T) {
-	h := newHarness(Rules{})
-	h.answer(h.next(), ok, hint.Quota{Remaining: 1, Reset: time.Minute})
-	sent := h.burst(99)
-	equal(t, "requests at once", len(sent), 99)
-	h.answer(sent[0], ok, hint.Quota{Reset: time.Minute}, left(500, time.Hour))
-	equal(t, "wait", h.held(), time.Minute)
+	var q quota
+	q.record(epoch, []hint.Quota{{Remaining: 1, Reset: time.Minute}}, 1)
+	equal(t, "room", q.room(epoch), 99)
+	q.record(epoch, append(left(500, time.Hour), hint.Quota{Reset: time.Minute}), 2)
+	equal(t, "wait", until(q.next(epoch, 0), epoch), time.Minute)
 }
 
-func TestCapacityStandsInAfterAReset(t *testing.T) {
-	h := newHarness(Rules{})
-	h.answer(h.next(), ok, left(9, time.Minute))
-	h.pass(time.Hour)
-	sent := h.burst(99)
-	equal(t, "requests at once", len(sent), 10)
-	equal(t, "longest wait for their answers", h.held(), time.Minute)
-	h.answerAll(sent, ok)
-	equal(t, "once the server stops counting", len(h.burst(99)), 20)
+func TestCapacityStandsInForAPeriodAfterAReset(t *testing.T) {
+	var q quota
+	q.record(epoch, left(9, time.Minute), 1)
+	equal(t, "room after the reset", q.room(at(time.Minute)), 10)
+	equal(t, "a period later", q.room(at(2*time.Minute)), 99)
 }
 
 func TestRoomIsLeftForOtherClients(t *testing.T) {
-	h := newHarness(Rules{})
-	h.answer(h.next(), ok, left(99, time.Minute))
-	h.answerAll(h.burst(3), tooMany, left(0, time.Minute))
-	h.answer(h.next(), ok, left(80, time.Minute))
-	equal(t, "requests at once", len(h.burst(99)), 20)
-}
-
-func TestOwnFirstBurstIsNoOtherClient(t *testing.T) {
-	h := newHarness(Rules{})
-	for i, n := range h.burst(30) {
-		if i < 10 {
-			h.answer(n, ok, left(float64(9-i), time.Minute))
-		} else {
-			h.answer(n, tooMany, left(0, time.Minute))
-		}
+	for refused, want := range map[serial]int{11: 40, 10: 80} {
+		var q quota
+		q.record(epoch, left(8, time.Minute), 10) // the first ten went blind
+		q.overdrawn(refused, 11)
+		q.record(at(time.Minute), left(80, time.Minute), 12)
+		equal(t, "room", q.room(at(time.Minute)), want)
 	}
-	h.answer(h.next(), ok, left(9, time.Minute))
-	equal(t, "requests at once", len(h.burst(99)), 9)
 }
 
 func TestHugeQuotasAreBounded(t *testing.T) {
-	h := newHarness(Rules{})
-	h.answer(h.next(), ok, left(math.Inf(1), math.MaxInt64))
-	equal(t, "requests at once", len(h.burst(99)), 99)
-	h.answer(h.sent, ok, left(0, math.MaxInt64))
-	equal(t, "wait", h.held(), MaxPause)
+	var q quota
+	q.record(epoch, left(math.Inf(1), math.MaxInt64), 1)
+	equal(t, "room", q.room(epoch), 99)
+	q.record(epoch, left(0, math.MaxInt64), 2)
+	equal(t, "wait", until(q.next(epoch, 0), epoch), MaxPause)
 }
 
 func TestFewQuotasCoverAllThatWereRecorded(t *testing.T) {

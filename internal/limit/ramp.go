@@ -18,41 +18,35 @@ const (
 //
 // Its zero value holds nothing.
 type ramp struct {
-	step  time.Duration
-	after serial    // the last request before it
-	began time.Time // when the first went
-	gone  int
-	freed int
+	step   time.Duration
+	after  serial // the last request before it
+	begins time.Time
+	gone   int
+	freed  int
+}
+
+func newRamp(begins time.Time, step time.Duration, f flow) ramp {
+	return ramp{step: step, after: f.sent, begins: begins}
 }
 
 func (r *ramp) next(f flow) time.Time {
-	if r.gone == 0 || r.freed > 0 {
+	if r.gone == 0 || r.freed > 0 || f.pending == 0 {
 		return time.Time{}
 	}
 	return f.lastSent.Add(r.step / time.Duration(r.gone+1))
 }
 
 func (r *ramp) send(now time.Time) {
-	if r.step == 0 {
-		return
-	}
-	if r.gone == 0 {
-		r.began = now
-	}
-	r.gone++
-	r.freed = max(r.freed-1, 0)
-	if now.Sub(r.began) >= rampSteps*r.step {
+	switch age := now.Sub(r.begins); {
+	case age >= rampSteps*r.step:
 		*r = ramp{}
+	case age >= 0:
+		r.gone, r.freed = r.gone+1, max(r.freed-1, 0)
 	}
 }
 
-// accepted frees two more, or all if a quota now says how many may go.
-func (r *ramp) accepted(n serial, quotaKnown bool) {
-	switch {
-	case r.step == 0 || n <= r.after:
-	case quotaKnown:
-		*r = ramp{}
-	default:
+func (r *ramp) accepted(n serial) {
+	if n > r.after && r.gone > 0 {
 		r.freed += 2
 	}
 }

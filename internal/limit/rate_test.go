@@ -6,23 +6,27 @@ import (
 	"time"
 )
 
+// burst sends as many requests as may go at once, up to nine.
+func (g *gate) burst(now time.Time) (n int) {
+	for w := (&waiter{route: g.routes.find("")}); n < 9 && g.open(now, w); n++ {
+		g.record(now, g.send(now, w), report{})
+	}
+	return n
+}
+
 func TestRateLetsABurstGoAndThenSpacesRequests(t *testing.T) {
-	h := newHarness(Rules{Rate: 10, Burst: 3})
-	equal(t, "first burst", len(h.burst(9)), 3)
-	equal(t, "wait", h.held(), 100*time.Millisecond)
-	h.pass(time.Hour)
-	equal(t, "burst after a rest", len(h.burst(9)), 3)
+	g := newGate(Rules{Rate: 10, Burst: 3})
+	equal(t, "first burst", g.burst(epoch), 3)
+	equal(t, "wait", until(g.rate.next(), epoch), 100*ms)
+	equal(t, "burst after a rest", g.burst(at(time.Hour)), 3)
 }
 
 func TestRateMakesUpForLateTimers(t *testing.T) {
-	h := newHarness(Rules{Rate: 1000})
-	h.next()
-	h.lag = 4 * time.Millisecond
-	h.pass(h.held() + h.lag)
-	h.lagged = h.now
-	equal(t, "requests that were due", len(h.burst(9)), 5)
-	h.pass(time.Second)
-	equal(t, "requests after a rest", len(h.burst(9)), 1)
+	g := newGate(Rules{Rate: 1000})
+	g.burst(epoch)
+	g.lag, g.lagged = 4*ms, at(5*ms)
+	equal(t, "requests that were due", g.burst(at(5*ms)), 5)
+	equal(t, "requests after a rest", g.burst(at(time.Second)), 1)
 }
 
 func TestExtremeRatesDoNotOverflow(t *testing.T) {
@@ -34,6 +38,6 @@ func TestExtremeRatesDoNotOverflow(t *testing.T) {
 		{Rules{Rate: math.SmallestNonzeroFloat64}, 1},
 		{Rules{Rate: 1, Burst: math.MaxInt}, 9},
 	} {
-		equal(t, "requests at once", len(newHarness(c.rules).burst(9)), c.want)
+		equal(t, "requests at once", newGate(c.rules).burst(epoch), c.want)
 	}
 }

@@ -25,68 +25,89 @@ type reservation struct {
 	store  Store
 	health *storeHealth
 	name   string
+	every  time.Duration
 	burst  int
 
-	asking bool
-	at     time.Time // zero if none is held
-	shared time.Time // the end of the last pause that the Store knows of
+	asked  time.Time     // when the Take that is under way began; zero if none is
+	took   time.Duration // how long the last one did
+	at     time.Time     // zero if none is held
+	shared time.Time     // the end of the last pause that the Store knows of
 }
 
 func newReservation(r Rules, key string, health *storeHealth) *reservation {
 	sum := sha256.Sum256([]byte(key))
-	return &reservation{store: r.Store, health: health, name: hex.EncodeToString(sum[:]), burst: max(r.Burst, 1)}
-}
-
-// reserve reports whether the head has a reservation, or must do without the
-// Store. If not, the Store is being asked, and its reply wakes the head.
-func (g *gate) reserve(ctx context.Context, now time.Time) bool {
-	r := g.reservation
-	switch {
-	case r.asking:
-		return false
-	case now.Sub(r.at) <= reservationKeeps && !r.at.Before(g.pause.until), !r.health.usable(now):
-		return true
+	return &reservation{
+		store: r.Store, health: health, name: hex.EncodeToString(sum[:]),
+		every: newRate(r.Rate, r.Burst).every, burst: max(r.Burst, 1),
 	}
-	r.asking = true
-	go g.take(ctx)
-	return false
 }
 
-func (g *gate) take(ctx context.Context) {
-	r := g.reservation
-	got := r.health.ask(ctx, func(ctx context.Context) reply {
-		wait, reserved, err := r.store.Take(ctx, r.name, g.rate.every, r.burst)
+// held reports whether there is a reservation that a pause has not overtaken.
+func (r *reservation) held(now, pausedUntil time.Time) bool {
+	return now.Sub(r.at) <= reservationKeeps && !r.at.Before(pausedUntil)
+}
+
+// renew asks the Store for a reservation, unless one is held or the Store is
+// resting. It reports whether a reply is awaited, which goes to done.
+func (r *reservation) renew(ctx context.Context, now, pausedUntil time.Time, done func(reply)) bool {
+	if r.asked.IsZero() && !r.held(now, pausedUntil) && r.health.usable(now) {
+		r.asked = now
+		go func() { done(r.take(ctx)) }()
+	}
+	return !r.asked.IsZero()
+}
+
+// delay returns how long the Store takes, by the Take that is under way or the last.
+func (r *reservation) delay(now time.Time) time.Duration {
+	if r.asked.IsZero() {
+		return r.took
+	}
+	return now.Sub(r.asked)
+}
+
+func (r *reservation) take(ctx context.Context) reply {
+	return r.health.ask(ctx, func(ctx context.Context) reply {
+		wait, reserved, err := r.store.Take(ctx, r.name, r.every, r.burst)
 		return reply{wait, reserved, err}
 	})
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := time.Now()
-	switch {
-	case got.err != nil:
-	case got.reserved:
-		r.at = later(now.Add(max(got.wait, 0)), g.rate.next())
-	default:
-		g.hold(now, max(got.wait, minStorePause))
-		r.shared = g.pause.until
-	}
-	r.asking = false
-	g.queue.wakeHead()
 }
 
-func (g *gate) sharePause(d time.Duration, log Log) {
-	r := g.reservation
-	r.health.ask(context.Background(), func(ctx context.Context) reply {
-		return reply{err: r.store.Pause(ctx, r.name, d)}
-	})
-	r.tell(log)
+// pause tells the Store of a pause, and waits at most so long for its reply.
+func (r *reservation) pause(ctx context.Context, d, timeout time.Duration) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		r.health.ask(ctx, func(ctx context.Context) reply { return reply{err: r.store.Pause(ctx, r.name, d)} })
+	}()
+	timer := time.NewTimer(timeout)
+	defer timer.Stop()
+	select {
+	case <-done:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
 }
 
 // The methods below do nothing on a nil reservation.
 
+func (r *reservation) next() time.Time {
+	if r == nil {
+		return time.Time{}
+	}
+	return r.at
+}
+
 func (r *reservation) use() {
 	if r != nil {
 		r.at = time.Time{}
+	}
+}
+
+// charge pays afterwards for a request that could not wait for the Store, so that
+// the shared Rate holds on average.
+func (r *reservation) charge(ctx context.Context, now time.Time) {
+	if r != nil && r.every > 0 && r.health.usable(now) {
+		go r.take(ctx)
 	}
 }
 

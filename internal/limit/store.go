@@ -24,6 +24,9 @@ type Store interface {
 	Pause(ctx context.Context, key string, d time.Duration) error
 }
 
+// A Log is told once of each spell of Store failure, on a caller's goroutine.
+type Log interface{ StoreFailed(error) }
+
 // storeHealth is whether a Table's Store is worth asking.
 type storeHealth struct {
 	mu      sync.Mutex

@@ -3,23 +3,22 @@ package limit
 import (
 	"container/list"
 	"context"
-	"hash/maphash"
 	"sync"
 	"time"
 )
 
 const (
-	// A Table keeps about shards×perShard keys. Past that it forgets those used
-	// longest ago, but none that has waiters, permits or a pause.
-	shards   = 64
-	perShard = 64
+	// Past shards×perShard keys, a Table forgets those used longest ago, if
+	// nothing that they know still matters. Past shards×maxPerShard it forgets
+	// those too, and keeps only the keys that calls are using.
+	shards      = 64
+	perShard    = 64
+	maxPerShard = 1024
 
 	// sweep is how many old keys a new one looks at. More than one, so that a
 	// table shrinks again; few, so that many busy keys do not make it slow.
 	sweep = 4
 )
-
-var seed = maphash.MakeSeed()
 
 // A Table holds the gates of one Limiter. Its zero value is ready, and it is
 // safe for concurrent use.
@@ -35,57 +34,46 @@ type shard struct {
 	recent list.List // of *gate, the latest used first
 }
 
-// Acquire waits until c may be sent. Its error is a *Late, also at the context's
-// deadline, or else context.Canceled. The Permit keeps ctx, which is the call's.
+// Acquire waits until c may be sent. Its error is ErrLeft, or a *Late, also at
+// the context's deadline, or else context.Canceled. The Permit keeps ctx, which
+// is the call's.
 func (t *Table) Acquire(ctx context.Context, r Rules, c Claim) (*Permit, error) {
 	g, now := t.lock(r, c.Key)
-	if r.Store == nil && g.open(now, c.Failures) {
-		number := g.send(now, c.Failures)
-		g.mu.Unlock()
-		return &Permit{ctx: ctx, table: t, gate: g, number: number, log: c.Log}, nil
+	w := &wait{claim: c, permit: newPermit(ctx, g, &c), ends: now.Add(c.Within)}
+	w.waiter = waiter{
+		history: c.Previous.historyAt(g), route: g.routes.find(c.Path),
+		since: c.Since, deadline: w.ends.Add(-g.latency.needed(c.Within)),
 	}
-	w := g.queue.join(c.Since, now.Add(c.Within), c.Failures)
+	g.queue.join(&w.waiter)
 	g.mu.Unlock()
-
-	number, err := g.wait(ctx, c, w)
-	if err != nil {
+	if err := w.run(ctx); err != nil {
 		return nil, err
 	}
-	return &Permit{ctx: ctx, table: t, gate: g, number: number, log: c.Log}, nil
+	return w.permit, nil
 }
 
 // TryAcquire returns nil unless c can go at once, ahead of nobody. It does not
-// ask the Store, so it always returns nil under a shared Rate.
+// wait for the Store, which is charged afterwards.
 func (t *Table) TryAcquire(ctx context.Context, r Rules, c Claim) *Permit {
-	if r.Store != nil && r.Rate > 0 {
-		return nil
-	}
 	g, now := t.lock(r, c.Key)
 	defer g.mu.Unlock()
-	if !g.open(now, c.Failures) {
+	w := waiter{history: c.Previous.historyAt(g), route: g.routes.find(c.Path)}
+	if !g.open(now, &w) {
 		return nil
 	}
-	return &Permit{ctx: ctx, table: t, gate: g, number: g.send(now, c.Failures), log: c.Log}
-}
-
-// paused returns what is left of the pause of the key with this hash.
-func (t *Table) paused(hash uint64) time.Duration {
-	s := &t.shards[hash%shards]
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if g := s.gates[hash]; g != nil {
-		return max(time.Until(g.pausedUntil()), 0)
-	}
-	return 0
+	g.reservation.charge(ctx, now)
+	p := newPermit(ctx, g, &c)
+	p.request = g.send(now, &w)
+	return p
 }
 
 // lock returns key's gate, locked, and the time.
 func (t *Table) lock(r Rules, key string) (*gate, time.Time) {
-	hash := maphash.String(seed, key)
-	s := &t.shards[hash%shards]
+	sum := hash(key)
+	s := &t.shards[sum%shards]
 	now := time.Now()
 	s.mu.Lock()
-	if g := s.gates[hash]; g != nil {
+	if g := s.gates[sum]; g != nil {
 		s.recent.MoveToFront(g.entry)
 		if now.Before(g.lastSent) { // another call got the lock first
 			now = time.Now()
@@ -94,11 +82,11 @@ func (t *Table) lock(r Rules, key string) (*gate, time.Time) {
 	}
 	s.makeRoom(now)
 	g := newGate(r)
-	g.mu, g.hash, g.entry = &s.mu, hash, s.recent.PushFront(g)
+	g.mu, g.hash, g.entry = &s.mu, sum, s.recent.PushFront(g)
 	if r.Store != nil {
 		g.reservation = newReservation(r, key, &t.store)
 	}
-	s.gates[hash] = g
+	s.gates[sum] = g
 	return g, now
 }
 
@@ -108,7 +96,7 @@ func (s *shard) makeRoom(now time.Time) {
 	}
 	for i := 0; i < sweep && len(s.gates) >= perShard; i++ {
 		g := s.recent.Back().Value.(*gate)
-		if g.busy(now) {
+		if g.inUse() || g.matters(now) && len(s.gates) < maxPerShard {
 			s.recent.MoveToFront(g.entry)
 			continue
 		}

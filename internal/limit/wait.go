@@ -8,110 +8,155 @@ import (
 	"github.com/rebound/rebound/internal/span"
 )
 
-// maxLag is the most lateness that the rates make up for. It covers a coarse
-// clock or a busy scheduler, but lets no burst follow a frozen process.
-const maxLag = 20 * time.Millisecond
+// lookGap is how often the head of a lane looks at what cannot wake it: its host's
+// health, and the quota of a lane that is ahead of it.
+const lookGap = 250 * time.Millisecond
 
-// wait blocks until w, which is in the queue, is admitted or gives up. Only the
-// head watches the rules; the others sleep until their deadline.
-func (g *gate) wait(ctx context.Context, c Claim, w *waiter) (n serial, err error) {
-	defer func() {
-		if n == 0 { // also if the Log panics
+// ErrLeft is the error of a Claim whose Leave said yes.
+var ErrLeft = errors.New("the call left the Limiter's queue")
+
+// Late is the error of a Claim that cannot be admitted in time.
+type Late struct {
+	After time.Duration // the least time before another is worth making, if known
+}
+
+func (*Late) Error() string { return "the Limiter could not admit the request in time" }
+
+// A wait is one Claim's time in a gate's queue. Only the head of each lane watches
+// the controllers; the others sleep until their deadline.
+type wait struct {
+	waiter
+	claim  Claim
+	permit *Permit   // that it waits to be given
+	ends   time.Time // when its call's time does
+	asking time.Time // since when it has waited for the Store; zero if it does not
+
+	timer *time.Timer   // made when it is first needed
+	lag   time.Duration // how late that ended the last sleep
+}
+
+// run blocks until w, which is in the queue, is admitted or gives up.
+func (w *wait) run(ctx context.Context) error {
+	g := w.permit.gate
+	defer func() { // also if the Log panics
+		if w.timer != nil {
+			w.timer.Stop()
+		}
+		if !w.admitted() {
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			g.queue.leave(w)
+			g.queue.leave(&w.waiter)
 		}
 	}()
-	var alarm alarm
-	defer alarm.stop()
 	for {
-		g.reservation.tell(c.Log)
-		if canceled(ctx, c.Cancel) {
-			return 0, context.Canceled
+		g.reservation.tell(w.claim.Log)
+		if w.canceled(ctx) {
+			return context.Canceled
 		}
-		var again time.Time
-		if n, again, err = g.look(ctx, w, alarm.lag); n > 0 || err != nil {
-			return n, err
+		// One that may leave asks before it looks, or it could take the permit of
+		// the very request that showed the host to be down.
+		if w.claim.Leave != nil && w.claim.Leave(w.paused()) {
+			return ErrLeft
 		}
-		alarm.sleep(ctx, c.Cancel, w, again)
+		again, err := w.look(ctx)
+		if err != nil || w.admitted() {
+			return err
+		}
+		w.sleep(ctx, again)
 	}
 }
 
-func canceled(ctx context.Context, cancel <-chan struct{}) bool {
+func (w *wait) admitted() bool { return w.permit.number > 0 }
+
+func (w *wait) canceled(ctx context.Context) bool {
 	select {
-	case <-cancel:
+	case <-w.claim.Cancel:
 		return true
 	default:
 		return errors.Is(ctx.Err(), context.Canceled)
 	}
 }
 
-// look admits w, or refuses it, or returns when it should look again.
-func (g *gate) look(ctx context.Context, w *waiter, lag time.Duration) (n serial, again time.Time, err error) {
+// paused returns how long the server is known to take nothing on w's route.
+func (w *wait) paused() time.Duration {
+	g := w.permit.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now := time.Now()
-	again = w.deadline
-	if g.queue.head() == w && !g.full() && ctx.Err() == nil {
-		if lag > 0 {
-			g.lag, g.lagged = min(lag, maxLag), now
+	return max(time.Until(g.closedUntil(w.route)), 0)
+}
+
+// look admits w, or finds it late, or says when to look again.
+func (w *wait) look(ctx context.Context) (again time.Time, err error) {
+	g := w.permit.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now, deadline := time.Now(), w.deadline
+	again = deadline
+	if g.queue.leads(&w.waiter) && ctx.Err() == nil {
+		if w.lag > 0 {
+			g.lag, g.lagged = min(w.lag, maxLag), now
 		}
-		switch at, known := g.readyAt(ctx, now, w.failures); {
-		case known && !at.After(now):
-			n = g.send(now, w.failures)
+		at := w.readyAt(ctx, now)
+		if !at.After(now) {
+			w.permit.request = g.send(now, &w.waiter)
 			g.reservation.use()
-			g.queue.leave(w)
-			return n, time.Time{}, nil
-		case known && at.Before(again):
-			again = at
+			g.queue.leave(&w.waiter)
+			return now, nil
 		}
-		g.lag = 0
+		if g.lag = 0; !w.asking.IsZero() {
+			deadline, again = w.ends, w.ends // a slow Store must not fail the call
+		}
+		if again = sooner(again, at); w.claim.Leave != nil {
+			again = sooner(again, now.Add(lookGap))
+		}
 	}
-	if earliest := later(g.earliest(), now); !earliest.Before(w.deadline) || ctx.Err() != nil {
-		return 0, time.Time{}, &Late{After: earliest.Sub(now)}
+	if earliest := later(g.earliest(&w.waiter), now); !earliest.Before(deadline) || ctx.Err() != nil {
+		return now, &Late{After: earliest.Sub(now)}
 	}
-	return 0, again, nil
+	return again, nil
 }
 
-// readyAt returns when the head may go. That is unknown while the Store is asked.
-func (g *gate) readyAt(ctx context.Context, now time.Time, failures int) (at time.Time, known bool) {
-	if at := g.welcome(now, failures); at.After(now) {
-		return at, true
+// readyAt returns when w, which leads its lane, may go, unless something wakes it.
+func (w *wait) readyAt(ctx context.Context, now time.Time) time.Time {
+	g, p := w.permit.gate, w.permit
+	if !w.asking.IsZero() {
+		p.storeTime, w.asking = p.storeTime-min(now.Sub(w.asking), g.reservation.delay(now)), time.Time{}
 	}
-	if g.reservation != nil && !g.reserve(ctx, now) {
-		return time.Time{}, false
+	if at := g.welcome(now, &w.waiter); at.After(now) {
+		return at
 	}
-	return g.earliest(), true
-}
-
-// An alarm is a waiter's timer, made when it is first needed.
-type alarm struct {
-	timer *time.Timer
-	lag   time.Duration // how late it ended the last sleep
+	if g.full() {
+		return now.Add(span.Forever)
+	}
+	if !g.first(now, &w.waiter) {
+		return now.Add(lookGap)
+	}
+	if r := g.reservation; r != nil && r.renew(ctx, now, g.pausedUntil, g.reserved) {
+		// This counts from the question, so that the calls in line do not each wait anew.
+		if givesUp := r.asked.Add(p.storeTime); givesUp.After(now) {
+			w.asking = now
+			return givesUp
+		}
+	}
+	return g.earliest(&w.waiter)
 }
 
 // sleep returns at the given time, or sooner if there is something to look at.
-func (a *alarm) sleep(ctx context.Context, cancel <-chan struct{}, w *waiter, until time.Time) {
+func (w *wait) sleep(ctx context.Context, until time.Time) {
 	var rings <-chan time.Time
-	if d := time.Until(until); d < span.Forever/2 {
-		if a.timer == nil {
-			a.timer = time.NewTimer(d)
+	if d := time.Until(until); d < span.Forever/4 {
+		if w.timer == nil {
+			w.timer = time.NewTimer(d)
 		} else {
-			a.timer.Reset(d)
+			w.timer.Reset(d)
 		}
-		rings = a.timer.C
+		rings = w.timer.C
 	}
 	select {
 	case <-rings:
 	case <-w.woken:
 	case <-ctx.Done():
-	case <-cancel:
+	case <-w.claim.Cancel:
 	}
-	a.lag = time.Since(until)
-}
-
-func (a *alarm) stop() {
-	if a.timer != nil {
-		a.timer.Stop()
-	}
+	w.lag = time.Since(until)
 }

@@ -8,7 +8,7 @@ const (
 	longHint = 5 * time.Second
 
 	// A smaller window is better paced: finding its edge costs a refusal each time.
-	minWindow = 50
+	minWindow = 8
 
 	// headStart keeps the request that tries the edge from overtaking the others.
 	headStart = time.Second

@@ -341,6 +341,17 @@ func (r *Route) Again(q Query, t Target) (Target, bool) {
 	return Target{backend: t.backend}, r.token(t.backend, q)
 }
 
+// Reconsider reports whether a call that waits to go to t should pick again,
+// because t is paused for so long, or has gone down.
+func (r *Route) Reconsider(q Query, t Target, paused time.Duration) bool {
+	r.Demote(t, paused)
+	down := !t.Probe && r.down(t.backend, q)
+	if !down && !t.backend.Host.Demoted(q.Now) {
+		return false
+	}
+	return r.Untried(t, q) || down && r.FailFast(q) != nil
+}
+
 // StayAt makes t the call's only backend.
 func (r *Route) StayAt(t Target) {
 	if r.Several() {

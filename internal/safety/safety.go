@@ -99,12 +99,19 @@ func EventStream(h http.Header) bool {
 // 408 is not one: timeout middleware sends it while the handler runs on. Nor is
 // every 503; see [Unavailable].
 func NotHandled(status int) bool {
-	const overloaded = 529
 	switch status {
 	case http.StatusMisdirectedRequest, http.StatusTooEarly, http.StatusTooManyRequests, overloaded:
 		return true
 	}
 	return false
+}
+
+// overloaded is Anthropic's status for a server that is too busy.
+const overloaded = 529
+
+// Overloaded reports the statuses by which a server asks for fewer requests.
+func Overloaded(status int) bool {
+	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == overloaded
 }
 
 // NeverRetried reports the statuses that no policy can retry: repeating them

@@ -42,6 +42,14 @@ func (j Job) workers() int { return cmp.Or(j.Workers, j.Items) }
 
 func (j Job) answer() time.Duration { return cmp.Or(j.Answer, 100*time.Millisecond) }
 
+// AttemptTimeout returns the one that j's answers need, or zero if the default will do.
+func (j Job) AttemptTimeout() time.Duration {
+	if j.Spread {
+		return time.Minute
+	}
+	return 0
+}
+
 // Run plays the job. It must be called in a testing/synctest bubble. The seed
 // fixes the server's draws, but not the clients' jitter.
 func (j Job) Run(client Client, seed uint64) Result {

@@ -30,6 +30,9 @@ func bucket(j Job) Job {
 	if j.Limit.PerSecond() <= 2 {
 		j.MaxRefused = 10
 	}
+	if b, ok := j.Limit.(Bucket); ok && b.Dialect == RetryAfter && b.Burst < b.Rate {
+		j.MaxTime = 1.45 // it overflows in each pause of a second
+	}
 	return j
 }
 
