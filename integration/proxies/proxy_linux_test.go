@@ -59,6 +59,7 @@ type settings struct {
 	Generation      int           // in every answer, to show that a reload has happened
 	Timeout         time.Duration // for the backend's answer
 	RateLimit       bool
+	AtOnce          int  // nginx refuses more requests than this, and haproxy queues them for a second
 	OldUpstream     bool // nginx speaks HTTP/1.0 to the backend
 	MaxRequests     int  // on one connection to nginx
 	MaxStreams      int  // at once, on one connection to haproxy
