@@ -26,7 +26,8 @@ type fleet struct {
 
 	mu       sync.Mutex
 	arrivals []arrival
-	hint     time.Duration // if set, the next request is refused with it
+	hint     time.Duration // if set, the next request of one process is refused with it
+	hinted   string        // that process
 	refused  time.Time
 }
 
@@ -37,8 +38,9 @@ type arrival struct {
 }
 
 // startFleet returns once every process is at work. A call that fails in any
-// of them fails the test.
-func startFleet(t *testing.T) *fleet {
+// of them fails the test. The first processes run the given programs, and the rest
+// this one.
+func startFleet(t *testing.T, programs ...string) *fleet {
 	f := &fleet{t: t, redis: startServer(t)}
 	api := httptest.NewServer(f)
 	t.Cleanup(api.Close)
@@ -46,7 +48,11 @@ func startFleet(t *testing.T) *fleet {
 	must(t, err)
 	for i := range processes {
 		var stderr bytes.Buffer
-		cmd := exec.Command(self, f.redis.socket(), fmt.Sprintf("%s/?process=%d", api.URL, i))
+		program := self
+		if i < len(programs) {
+			program = programs[i]
+		}
+		cmd := exec.Command(program, f.redis.socket(), fmt.Sprintf("%s/?process=%d", api.URL, i))
 		cmd.Env, cmd.Stderr = append(os.Environ(), workerEnv+"=1", "GORACE=atexit_sleep_ms=0"), &stderr
 		stdin, err := cmd.StdinPipe()
 		must(t, err)
@@ -66,7 +72,7 @@ func (f *fleet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.arrivals = append(f.arrivals, arrival{time.Now(), r.FormValue("process"), r.FormValue("sharing") == "true"})
-	if f.hint > 0 {
+	if f.hint > 0 && r.FormValue("process") == f.hinted {
 		w.Header().Set("Retry-After", strconv.Itoa(int(f.hint.Seconds())))
 		w.WriteHeader(http.StatusTooManyRequests)
 		f.hint, f.refused = 0, time.Now()
@@ -113,9 +119,11 @@ func (f *fleet) next(n int) []arrival {
 }
 
 // It is not parallel, since the other fleets would take its CPU.
-func TestProcessesShareOneRateFairly(t *testing.T) {
+func TestProcessesShareOneRateFairly(t *testing.T) { startFleet(t).wantOneFairRate() }
+
+func (f *fleet) wantOneFairRate() {
 	const watched = 10 * rate
-	f := startFleet(t)
+	t := f.t
 	f.next(burst)
 	arrivals := f.next(watched)
 
@@ -137,17 +145,17 @@ func TestProcessesShareOneRateFairly(t *testing.T) {
 
 func TestOneRetryAfterPausesEveryProcess(t *testing.T) {
 	t.Parallel()
+	startFleet(t).wantOnePause(0)
+}
+
+// wantOnePause has one process refused with a hint.
+func (f *fleet) wantOnePause(process int) {
 	const hint = 4 * time.Second
-	f := startFleet(t)
+	t := f.t
 	f.mu.Lock()
-	f.hint = hint
+	f.hint, f.hinted = hint, strconv.Itoa(process)
 	f.mu.Unlock()
-	await(t, "Redis to hear of the pause", func() bool {
-		return slices.ContainsFunc(f.redis.keys(), func(key string) bool {
-			pause, _ := f.redis.client.HGet(t.Context(), key, "pause").Float64()
-			return pause > 0
-		})
-	})
+	await(t, "Redis to hear of the pause", f.paused)
 	since := f.watch()
 	f.awaitSharing(true)
 
@@ -159,6 +167,14 @@ func TestOneRetryAfterPausesEveryProcess(t *testing.T) {
 	if slices.Max(early) > callers { // those may have been admitted already
 		t.Errorf("the processes sent %v requests during the pause, want at most %d each", early, callers)
 	}
+}
+
+// paused reports whether Redis holds a pause.
+func (f *fleet) paused() bool {
+	return slices.ContainsFunc(f.redis.keys(), func(key string) bool {
+		pause, _ := f.redis.client.HGet(f.t.Context(), key, "pause").Float64()
+		return pause > 0
+	})
 }
 
 func TestNoCallFailsWithRedisAndSharingComesBack(t *testing.T) {
