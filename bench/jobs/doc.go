@@ -1,5 +1,5 @@
 // Package jobs runs rebound's Limiter and its peers on batch jobs against
-// rate-limited servers. It is made of tests, because fake time is only to be had
+// servers with a limit. It is made of tests, because fake time is only to be had
 // in one. From this folder,
 //
 //	go test -run Report -timeout 30m -svg ../../docs/img

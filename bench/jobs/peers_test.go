@@ -10,8 +10,10 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
 	"github.com/failsafe-go/failsafe-go/ratelimiter"
+	"github.com/failsafe-go/failsafe-go/retrypolicy"
 	"github.com/hashicorp/go-retryablehttp"
 	"golang.org/x/time/rate"
 
@@ -34,6 +36,18 @@ var contenders = []contender{
 	{"at twice the rate", paced(2)},
 	{"failsafe-go limiter", failsafeLimiter},
 	{"AWS adaptive", awsAdaptive},
+}
+
+// adaptive are the clients that are told nothing of the server.
+var adaptive = []contender{
+	contenders[0],
+	{"rebound, no Limiter", retriesAlone},
+	{"failsafe-go adaptive", failsafeAdaptive},
+	{"AWS adaptive", awsAdaptive},
+}
+
+func retriesAlone(_ jobs.Job, base http.RoundTripper) http.RoundTripper {
+	return &rebound.Transport{Base: base, DisableThrottle: true}
 }
 
 func withLimiter(j jobs.Job, base http.RoundTripper) http.RoundTripper {
@@ -68,7 +82,7 @@ func paced(factor float64) jobs.Client {
 
 // failsafeLimiter is told the limit's shape too: a window's requests may go at once.
 func failsafeLimiter(j jobs.Job, base http.RoundTripper) http.RoundTripper {
-	retries := failsafehttp.NewRetryPolicyBuilder().WithMaxAttempts(attempts).WithBackoff(time.Second, 30*time.Second).Build()
+	retries := failsafeRetries()
 	if math.IsInf(rightRate(j), 1) {
 		return failsafehttp.NewRoundTripper(base, retries)
 	}
@@ -79,16 +93,34 @@ func failsafeLimiter(j jobs.Job, base http.RoundTripper) http.RoundTripper {
 	return failsafehttp.NewRoundTripper(base, retries, limiter.WithMaxWaitTime(24*time.Hour).Build())
 }
 
-// awsAdaptive runs the SDK's own retry middleware, with a 429 as a throttling error.
+// failsafeAdaptive has the limiter's defaults, but a call waits for its permit.
+func failsafeAdaptive(_ jobs.Job, base http.RoundTripper) http.RoundTripper {
+	limiter := adaptivelimiter.NewBuilder[*http.Response]().WithMaxWaitTime(24 * time.Hour).Build()
+	return failsafehttp.NewRoundTripper(base, failsafeRetries(), limiter)
+}
+
+func failsafeRetries() retrypolicy.RetryPolicy[*http.Response] {
+	return failsafehttp.NewRetryPolicyBuilder().WithMaxAttempts(attempts).WithBackoff(time.Second, 30*time.Second).Build()
+}
+
+// awsCodes are the errors that AWS's services give with these statuses. The first
+// two are throttling errors.
+var awsCodes = map[int]string{
+	http.StatusTooManyRequests:    "TooManyRequestsException",
+	http.StatusServiceUnavailable: "SlowDown",
+	http.StatusGatewayTimeout:     "GatewayTimeout",
+}
+
+// awsAdaptive runs the SDK's own retry middleware.
 func awsAdaptive(_ jobs.Job, base http.RoundTripper) http.RoundTripper {
 	mode := retry.AddWithMaxAttempts(retry.NewAdaptiveMode(), attempts)
 	retries := retry.NewAttemptMiddleware(mode, func(req any) any { return req })
 	return roundTripper(func(req *http.Request) (resp *http.Response, err error) {
 		send := func(context.Context, middleware.FinalizeInput) (out middleware.FinalizeOutput, _ middleware.Metadata, err error) {
-			if resp, err = base.RoundTrip(req); err == nil && resp.StatusCode == http.StatusTooManyRequests {
+			if resp, err = base.RoundTrip(req); err == nil && awsCodes[resp.StatusCode] != "" {
 				err = &smithyhttp.ResponseError{
 					Response: &smithyhttp.Response{Response: resp},
-					Err:      &smithy.GenericAPIError{Code: "TooManyRequestsException"},
+					Err:      &smithy.GenericAPIError{Code: awsCodes[resp.StatusCode]},
 				}
 			}
 			return out, middleware.Metadata{}, err
