@@ -129,6 +129,13 @@ func (c *concurrency) refused(r request, keepComing bool) {
 	}
 }
 
+// overshot cuts the limit after a burst has run past a quota's end. The requests in
+// flight then are refused, and that quota keeps a job slower than the limit does.
+func (c *concurrency) overshot() {
+	c.limit, c.step = min(max(c.used()/4, c.start), c.limit), 1
+	c.floor = min(c.floor, c.limit)
+}
+
 // judge sets the limit for the next round.
 func (c *concurrency) judge() {
 	delay, stderr := c.round.delay()

@@ -111,3 +111,12 @@ func TestRoundCountsTheRequestsThatWereOvertaken(t *testing.T) {
 	mean, _ := r.delay()
 	equal(t, "delay", mean, 3)
 }
+
+func TestOvershootingAQuotaCutsNoLowerThanTheStart(t *testing.T) {
+	w := newWaves()
+	w.run(5, steady(100*ms))
+	for _, want := range []int{20, firstLimit, firstLimit} {
+		w.overshot()
+		equal(t, "limit", w.limit, want)
+	}
+}

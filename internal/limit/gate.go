@@ -191,6 +191,9 @@ func (g *gate) spent(now time.Time, quotas []hint.Quota) {
 	until := g.routes.allSpentUntil()
 	g.queue.wakeDue(until)
 	if until.After(now) && slices.ContainsFunc(quotas, spentInOtherUnits) { // so no count says how many may go then
+		if until.Sub(now) > longHint && !g.ramp.begins.After(now) { // once for each wait
+			g.concurrency.overshot()
+		}
 		g.ramp = newRamp(until, afterPause, g.flow)
 		g.pace.outlast(now, until)
 	}
