@@ -11,6 +11,7 @@ import (
 
 	"github.com/rebound/rebound/internal/backoff"
 	"github.com/rebound/rebound/internal/budget"
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/span"
@@ -200,7 +201,7 @@ func (r *retrier) connectLimit(now time.Time) time.Duration {
 // the attempt before it, and may be nil.
 func (r *retrier) claim(req *http.Request, previous *limit.Permit, now time.Time) limit.Claim {
 	c := limit.Claim{
-		Key: r.policy.Limiter.key(req), Path: r.req.URL.Path, Since: cmp.Or(r.since, r.budget.Start()),
+		Key: r.policy.Limiter.key(req), Host: endpoint.Host(req.URL), Path: r.req.URL.Path, Since: cmp.Or(r.since, r.budget.Start()),
 		Within: r.budget.TimeLeft(now), Previous: previous, Cancel: r.budget.Cancel(), Log: r,
 	}
 	if r.budgetLimit.Elastic {
@@ -220,6 +221,15 @@ func (r *retrier) countQueued(queued, backoff time.Duration) {
 	if r.budgetLimit.Elastic {
 		r.budget.Excuse(held)
 	}
+}
+
+// LimitChanged is for limit.Log.
+func (r *retrier) LimitChanged(c limit.Change) {
+	change := Change{Kind: ChangeLimit, Host: c.Host, For: c.Pause, Rate: c.Rate, InFlight: c.InFlight}
+	if c.Pause > 0 {
+		change.Kind = ChangePaused
+	}
+	r.changed(change)
 }
 
 // StoreFailed is for limit.Log.

@@ -2,10 +2,12 @@ package test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -179,5 +181,52 @@ func TestEventHasTheAddress(t *testing.T) {
 		addrs = nil
 		succeed(t, &rebound.Transport{Base: answer(200), Policy: p}, 1, cluster.URL)
 		equal(t, "without a Pool", fmt.Sprintf("%q", addrs), `[""]`)
+	})
+}
+
+func TestPauseIsToldOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		first step
+		want  time.Duration
+	}{
+		"a hint":           {answer(429, "Retry-After", "60"), time.Minute},
+		"exactly a second": {answer(429, "Retry-After", "1"), sec},
+		"under a second":   {answer(429, "Retry-After", "0.9"), 0},
+		"a spent quota":    {answer(200, "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "60"), time.Minute},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := rebound.Policy{Limiter: &rebound.Limiter{Key: func(*http.Request) string { return "secret" }}}
+			o := watch(&p)
+			var steps []step
+			for i := range 5 { // each announces it a little later
+				steps = append(steps, slowly(time.Duration(1+i)*10*ms, c.first))
+			}
+			crowd(t.Context(), newRig(play(append(steps, answer(200))...), p), 5, mockURL+"secret")
+			paused := slices.DeleteFunc(o.changes, func(c rebound.Change) bool { return c.Kind != rebound.ChangePaused })
+			if equal(t, "a secret in the log", strings.Contains(o.log.String(), "secret"), false); c.want == 0 {
+				equal(t, "pauses", len(paused), 0)
+				return
+			}
+			equal(t, "pauses", fmt.Sprint(paused), fmt.Sprint([]rebound.Change{{Kind: rebound.ChangePaused, Host: "api.test", For: c.want}}))
+		})
+	}
+}
+
+// pausedStore is the Store of a fleet that another process has paused.
+type pausedStore struct{ until time.Time }
+
+func (s pausedStore) Take(context.Context, string, time.Duration, int) (time.Duration, bool, error) {
+	left := max(time.Until(s.until), 0)
+	return left, left == 0, nil
+}
+
+func (pausedStore) Pause(context.Context, string, time.Duration) error { return nil }
+
+func TestAnotherProcesssPauseIsTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := rebound.Policy{Limiter: &rebound.Limiter{Store: pausedStore{time.Now().Add(time.Minute)}}}
+		o := watch(&p)
+		crowd(t.Context(), newRig(answer(200), p), 5, mockURL)
+		equal(t, "changes", o.heard(), "paused api.test")
 	})
 }

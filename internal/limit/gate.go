@@ -48,6 +48,8 @@ type gate struct {
 	window      window
 	ramp        ramp
 
+	news news
+
 	// How late a waiter's timer last fired, and when. The requests that follow at
 	// once make up for it, or no high rate would be reached in real time.
 	lag    time.Duration
@@ -244,6 +246,21 @@ func (g *gate) hold(now time.Time, d time.Duration) {
 		g.ramp = newRamp(until, min(d/4, afterPause), g.flow)
 		g.queue.wakeDue(until)
 	}
+}
+
+// changes returns what has not been told yet, as a request on a route sees it.
+func (g *gate) changes(now time.Time, route int) (changes []Change) {
+	until := g.stated(route)
+	if probe := g.closedUntil(route); probe.Sub(now) > longHint { // a brief outage is the retries' business
+		until = probe
+	}
+	if g.news.paused(now, until) {
+		changes = append(changes, Change{Pause: until.Sub(now)})
+	}
+	if g.news.limited(g.pace.found(now), g.concurrency.limit) {
+		changes = append(changes, Change{Rate: g.news.rate, InFlight: g.news.inFlight})
+	}
+	return changes
 }
 
 // reserved takes in the Store's reply to a Take.

@@ -71,6 +71,14 @@ func (p *pace) perSecond(now time.Time) float64 {
 	return p.base * math.Exp2(age*age*age+overdue)
 }
 
+// found returns the rate of the last cut, or zero once that has been dropped.
+func (p *pace) found(now time.Time) float64 {
+	if !now.Before(p.dropped()) {
+		return 0
+	}
+	return p.base
+}
+
 // next returns when a call may go. A suspect one gets a wider gap before it, in
 // which even a limit well under the rate makes room.
 func (p *pace) next(h history) time.Time {

@@ -10,6 +10,7 @@ import (
 // A Claim is an attempt that wants to be sent.
 type Claim struct {
 	Key      string          // may be a secret, so only hashes of it are kept
+	Host     string          // of its URL, for a Change
 	Path     string          // of its URL
 	Since    time.Time       // when its call began: the oldest goes first
 	Within   time.Duration   // the time that its call has left; span.Forever if there is no limit
@@ -29,6 +30,7 @@ type Permit struct {
 	ctx       context.Context // the call's
 	gate      *gate
 	log       Log
+	host      string
 	storeTime time.Duration // how much longer its call may wait for the Store
 
 	// It is released only once both are set, or the next request could leave
@@ -42,7 +44,7 @@ type Permit struct {
 
 // newPermit returns c's Permit, which is yet to be given its request.
 func newPermit(ctx context.Context, g *gate, c *Claim) *Permit {
-	p := &Permit{ctx: ctx, gate: g, log: c.Log, storeTime: c.Within / 4}
+	p := &Permit{ctx: ctx, gate: g, log: c.Log, host: c.Host, storeTime: c.Within / 4}
 	if c.Previous != nil {
 		p.storeTime = c.Previous.storeTime
 	}
@@ -70,14 +72,15 @@ func (p *Permit) Report(a Answer) (provoked bool) {
 	g.mu.Lock()
 	provoked = p.settle(now, report)
 	g.queue.wakeHeads()
-	var news time.Duration
+	changes := g.changes(now, p.route)
+	var unshared time.Duration
 	if g.reservation != nil {
-		news = g.reservation.news(now, later(g.pausedUntil, g.routes.allSpentUntil()))
+		unshared = g.reservation.news(now, later(g.pausedUntil, g.routes.allSpentUntil()))
 	}
 	g.mu.Unlock()
 
-	if news > 0 {
-		g.reservation.pause(p.ctx, news, p.storeTime)
+	if unshared > 0 {
+		g.reservation.pause(p.ctx, unshared, p.storeTime)
 		p.storeTime -= time.Since(now)
 		g.reservation.tell(p.log)
 	}
@@ -87,7 +90,16 @@ func (p *Permit) Report(a Answer) (provoked bool) {
 	if p.reported.Store(true); p.ended.Load() {
 		p.Release()
 	}
+	p.tell(changes)
 	return provoked
+}
+
+func (p *Permit) tell(changes []Change) {
+	for _, c := range changes {
+		if c.Host = p.host; p.log != nil {
+			p.log.LimitChanged(c)
+		}
+	}
 }
 
 // releaseOnCancel is for a caller that cancels, and may never close the body.

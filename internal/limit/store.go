@@ -24,8 +24,12 @@ type Store interface {
 	Pause(ctx context.Context, key string, d time.Duration) error
 }
 
-// A Log is told once of each spell of Store failure, on a caller's goroutine.
-type Log interface{ StoreFailed(error) }
+// A Log is told, on a caller's goroutine and under no lock, of each spell of
+// Store failure and of each Change.
+type Log interface {
+	StoreFailed(error)
+	LimitChanged(Change)
+}
 
 // storeHealth is whether a Table's Store is worth asking.
 type storeHealth struct {

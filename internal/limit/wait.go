@@ -49,7 +49,7 @@ func (w *wait) run(ctx context.Context) error {
 		}
 	}()
 	for {
-		g.reservation.tell(w.claim.Log)
+		w.tellOfStore()
 		if w.canceled(ctx) {
 			return context.Canceled
 		}
@@ -64,6 +64,19 @@ func (w *wait) run(ctx context.Context) error {
 		}
 		w.sleep(ctx, again)
 	}
+}
+
+// tellOfStore tells the Log of the Store's failure, or of another process's pause.
+func (w *wait) tellOfStore() {
+	g := w.permit.gate
+	if g.reservation == nil {
+		return
+	}
+	g.reservation.tell(w.claim.Log)
+	g.mu.Lock()
+	changes := g.changes(time.Now(), w.route)
+	g.mu.Unlock()
+	w.permit.tell(changes)
 }
 
 func (w *wait) admitted() bool { return w.permit.number > 0 }
