@@ -7,6 +7,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -25,12 +26,13 @@ func main() {
 	site := new(site)
 	server := httptest.NewServer(site)
 	defer server.Close()
-	demo(os.Stdout, site, server.URL, server.Client().Transport)
+	demo(log.New(os.Stdout, "", 0), site, server.URL, server.Client().Transport)
 }
 
-// demo allows fewer attempts than the default, to be over sooner.
-func demo(out io.Writer, site *site, url string, base http.RoundTripper) {
-	fmt.Fprintf(out, "%d pages, from a site that serves %d a second. Each call has three attempts.\n", pages, perSecond)
+// demo allows fewer attempts than the default, to be over sooner. out is a
+// Logger since the calls print too, each from its own goroutine.
+func demo(out *log.Logger, site *site, url string, base http.RoundTripper) {
+	out.Printf("%d pages, from a site that serves %d a second. Each call has three attempts.", pages, perSecond)
 	for _, run := range []struct {
 		name    string
 		limiter *rebound.Limiter
@@ -38,21 +40,35 @@ func demo(out io.Writer, site *site, url string, base http.RoundTripper) {
 		{"Retries alone", nil},
 		{"With a Limiter", &rebound.Limiter{}},
 	} {
+		p := rebound.Policy{MaxAttempts: 3, Multiplier: 1, Jitter: rebound.Jitter{Low: 1, High: 1.2}, Limiter: run.limiter}
+		p.OnChange = func(c rebound.Change) { out.Print(describe(c)) }
 		client := &http.Client{Transport: &rebound.Transport{
 			Base:            base,
-			Policy:          rebound.Policy{MaxAttempts: 3, Multiplier: 1, Jitter: rebound.Jitter{Low: 1, High: 1.2}, Limiter: run.limiter},
+			Policy:          p,
 			DisableThrottle: true, // so that the first run is plain backoff
 		}}
-		fmt.Fprintf(out, "\n%s\n", run.name)
+		out.Printf("\n%s", run.name)
 		site.reopen()
 		start := time.Now()
 		fetched := crawl(out, client, url)
-		fmt.Fprintf(out, "  %d pages lost, %d requests refused, in %.1fs\n", pages-fetched, site.refusals(), time.Since(start).Seconds())
+		out.Printf("  %d pages lost, %d requests refused, in %.1fs", pages-fetched, site.refusals(), time.Since(start).Seconds())
 	}
 }
 
+func describe(c rebound.Change) string {
+	switch {
+	case c.Kind == rebound.ChangePaused:
+		return fmt.Sprintf("  paused for %v, as the site asked", c.For)
+	case c.Rate > 0:
+		return fmt.Sprintf("  found a pace of %.0f pages a second", c.Rate)
+	case c.InFlight > 0:
+		return fmt.Sprintf("  found a limit of %d pages at once", c.InFlight)
+	}
+	return "  the limit is gone"
+}
+
 // crawl shows its progress, and returns how many pages it got.
-func crawl(out io.Writer, client *http.Client, url string) (fetched int) {
+func crawl(out *log.Logger, client *http.Client, url string) (fetched int) {
 	results := make(chan bool)
 	for page := range pages {
 		go func() { results <- fetch(client, fmt.Sprint(url, "/", page)) }()
@@ -63,7 +79,7 @@ func crawl(out io.Writer, client *http.Client, url string) (fetched int) {
 		}
 		if fetched++; fetched%perSecond == 0 {
 			const width = 30
-			fmt.Fprintf(out, "  [%-*s] %d/%d\n", width, strings.Repeat("#", width*fetched/pages), fetched, pages)
+			out.Printf("  [%-*s] %d/%d", width, strings.Repeat("#", width*fetched/pages), fetched, pages)
 		}
 	}
 	return fetched

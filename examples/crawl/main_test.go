@@ -1,6 +1,7 @@
 package main
 
 import (
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -24,8 +25,8 @@ func TestDemo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		site := new(site)
-		demo(&out, site, "http://site.test", direct{site})
-		story := regexp.MustCompile(`(?s)Retries alone.* 120 pages lost.*With a Limiter.*300/300\n  0 pages lost, 0 requests refused, in 4\.`)
+		demo(log.New(&out, "", 0), site, "http://site.test", direct{site})
+		story := regexp.MustCompile(`(?s)Retries alone.* [1-9]\d+ pages lost.*With a Limiter.*paused for 1s.*found a pace of \d+ .*300/300\n  0 pages lost`)
 		if !story.MatchString(out.String()) {
 			t.Errorf("the demo printed:\n%s", &out)
 		}

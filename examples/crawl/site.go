@@ -7,44 +7,42 @@ import (
 	"time"
 )
 
-// A site serves perSecond pages in each window, and says how many remain.
+// A site serves perSecond pages a second, and as many at once after a rest. It
+// tells nobody that, and asks a client that goes too fast to wait a second.
 type site struct {
-	mu            sync.Mutex
-	reset         time.Time
-	left, refused int
+	mu      sync.Mutex
+	tokens  float64
+	updated time.Time
+	refused int
 }
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	left, reset, ok := s.take()
-	w.Header().Set("X-RateLimit-Remaining", fmt.Sprint(left))
-	w.Header().Set("X-RateLimit-Reset", fmt.Sprintf("%.3f", (reset+time.Millisecond).Seconds()))
-	if !ok {
+	if !s.take() {
+		w.Header().Set("Retry-After", "1")
 		http.Error(w, "too many requests", http.StatusTooManyRequests)
 		return
 	}
 	fmt.Fprintln(w, "page", r.URL.Path)
 }
 
-func (s *site) take() (left int, reset time.Duration, ok bool) {
+func (s *site) take() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	if !now.Before(s.reset) {
-		s.reset, s.left = now.Add(time.Second), perSecond
-	}
-	if ok = s.left > 0; ok {
-		s.left--
-	} else {
+	s.tokens, s.updated = min(s.tokens+perSecond*now.Sub(s.updated).Seconds(), perSecond), now
+	if s.tokens < 1 {
 		s.refused++
+		return false
 	}
-	return s.left, s.reset.Sub(now), ok
+	s.tokens--
+	return true
 }
 
 // reopen gives the next crawl a fresh start.
 func (s *site) reopen() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reset, s.refused = time.Time{}, 0
+	s.updated, s.refused = time.Time{}, 0
 }
 
 func (s *site) refusals() int {
