@@ -1,11 +1,15 @@
 package otelrebound_test
 
 import (
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -79,4 +83,34 @@ func TestTheManualsQueriesNameWhatIsExported(t *testing.T) {
 			t.Errorf("the manual's %s is not exported", name)
 		}
 	}
+}
+
+func TestPrometheusGetsTheLimitThatWasFound(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo())
+	must(t, err)
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))
+	var told rebound.Change
+	synctest.Test(t, func(t *testing.T) {
+		var next time.Time
+		tenASecond := base(func(req *http.Request) (*http.Response, error) {
+			if time.Sleep(20 * time.Millisecond); time.Now().Before(next) {
+				return answer(429)(req)
+			}
+			next = time.Now().Add(100 * time.Millisecond)
+			return answer(200)(req)
+		})
+		p := rebound.Policy{MaxAttempts: 1, Limiter: &rebound.Limiter{Key: func(*http.Request) string { return "secret" }}}
+		p.OnChange = func(c rebound.Change) { told = c }
+		instrument(t, &rebound.Transport{Base: tenASecond, Policy: p}, otelrebound.WithMeterProvider(provider)).calls(100, 0, api)
+	})
+	page := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
+	for _, line := range []string{
+		fmt.Sprint(`rebound_limit_rate_per_second{server_address="api.test",server_port="443"} `, told.Rate),
+		fmt.Sprint(`rebound_limit_in_flight{server_address="api.test",server_port="443"} `, told.InFlight),
+	} {
+		equal(t, line, told.Rate > 0 && strings.Contains(page.Body.String(), line+"\n"), true)
+	}
+	equal(t, "the key is on the page", strings.Contains(page.Body.String(), "secret"), false)
 }
