@@ -59,10 +59,27 @@ func TestTrialsAreSpacedByTimeAndByCalls(t *testing.T) {
 	}
 }
 
+func TestOneLateAnswerIsNotSlowness(t *testing.T) {
+	for late := range 2 * enough {
+		var steady, other Load
+		for i := range 2 * enough {
+			took := 10 * time.Millisecond
+			if steady.Sample(took, epoch); i == late {
+				took = time.Second
+			}
+			if other.Sample(took, epoch); other.muchSlowerThan(steady, epoch) {
+				t.Fatalf("slow after answer %d, of which %d was late", i, late)
+			}
+		}
+	}
+}
+
 func TestChoose(t *testing.T) {
 	load := func(inFlight, ms int, sampled time.Time) (l Load) {
 		l.InFlight = inFlight
-		l.Sample(time.Duration(ms)*time.Millisecond, sampled)
+		for range enough {
+			l.Sample(time.Duration(ms)*time.Millisecond, sampled)
+		}
 		return l
 	}
 	for name, pair := range map[string][2]Load{ // the first is the better

@@ -12,6 +12,8 @@ const (
 
 	// Less of a difference than this is noise, however many times it is.
 	noise = 5 * time.Millisecond
+
+	enough = 8 // answers to judge a speed by
 )
 
 // Load is how busy and how quick a backend is.
@@ -19,17 +21,25 @@ type Load struct {
 	InFlight int
 	took     time.Duration // a moving average of its answers
 	sampled  time.Time
+	samples  int
 }
 
 // Sample takes in the time of an answer.
 func (l *Load) Sample(took time.Duration, now time.Time) {
-	if l.known(now) {
-		took = l.took + (took-l.took)/8
+	switch {
+	case now.Sub(l.sampled) >= speedLasts:
+		l.took, l.samples = took, 0
+	case l.samples < enough: // the first answers include a dial and a handshake
+		l.took = min(l.took, took)
+	default: // one stall is not slowness
+		l.took += (min(took, 2*l.took+noise) - l.took) / 8
 	}
-	l.took, l.sampled = took, now
+	l.samples, l.sampled = min(l.samples+1, enough), now
 }
 
-func (l *Load) known(now time.Time) bool { return now.Sub(l.sampled) < speedLasts }
+func (l *Load) known(now time.Time) bool {
+	return l.samples == enough && now.Sub(l.sampled) < speedLasts
+}
 
 func (l *Load) muchSlowerThan(other Load, now time.Time) bool {
 	return l.known(now) && other.known(now) && l.took > 2*other.took+noise
