@@ -74,6 +74,7 @@ func during(share float64, fault step) step {
 }
 
 func TestOutageIsOneDownAndOneUp(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		share float64
 		fault step

@@ -152,6 +152,7 @@ func TestBusyClientOfAFlakyHostKeepsItsConnections(t *testing.T) {
 
 // Over HTTP/2 a call can be handed a connection just as another retires it.
 func TestPostSurvivesBeingHandedARetiredConnection(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		body  func() io.Reader
 		times int32 // that it happens in a row

@@ -54,8 +54,9 @@ func TestSlog(t *testing.T) {
 		}}
 		fetch(tr, request(context.WithValue(t.Context(), accountKey{}, "mine"), "GET", mockURL+"SECRET/x", nil))
 		const call = "method=GET scheme=http host=api.test endpoint=api.test status=429"
+		const paused = `level=INFO msg="rebound: change" kind=paused host=api.test for=2s call=mine` + "\n"
 		equal(t, "log", out.String(),
-			`level=INFO msg="rebound: retrying" `+call+" attempt=1 wait=2s after=2s call=mine\n"+
+			paused+`level=INFO msg="rebound: retrying" `+call+" attempt=1 wait=2s after=2s call=mine\n"+paused+
 				`level=WARN msg="rebound: giving up" `+call+" attempt=2 after=2s held=3s reason=attempts call=mine\n")
 
 		fetch(newRig(answer(503), rebound.Policy{Slog: new(slog.Logger)}), get(t, mockURL)).want(t, 503)

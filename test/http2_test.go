@@ -81,6 +81,7 @@ func reset(code uint32) func(h2Conn, uint32) {
 func goAway(c h2Conn, _ uint32) { c.write(frameGoAway, 0, 0, words(0, 0)) }
 
 func TestHTTP2FaultsAreRetried(t *testing.T) {
+	t.Parallel()
 	for want, fault := range map[string]func(h2Conn, uint32){
 		"server sent GOAWAY": func(c h2Conn, stream uint32) {
 			c.write(frameGoAway, 0, 0, words(stream, 0))

@@ -89,6 +89,7 @@ func bodyKinds(t *testing.T, url, data string) map[string]func() *http.Request {
 }
 
 func TestBodyIsReplayedAsABareTransportSendsIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		size  int
 		first http.HandlerFunc

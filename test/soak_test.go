@@ -106,6 +106,7 @@ func (l *ledger) dial(ctx context.Context, network, address string) (net.Conn, e
 }
 
 func TestEveryFeatureIsSafeOverSockets(t *testing.T) {
+	t.Parallel()
 	for seed := range 40 {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
