@@ -42,7 +42,7 @@ func TestLimiterFinishesJobsAtTheServersPace(t *testing.T) {
 		for _, j := range forms {
 			t.Run(j.Name, func(t *testing.T) {
 				t.Parallel()
-				score := scoreJob(t, j, limitedClient, 1)
+				score := scoreJob(t, j, limitedClient, 3)
 				if t.Log(score); !score.Meets(j) {
 					t.Errorf("want at most time ×%v and %v%% refused, with no loss or ban", j.MaxTime, j.MaxRefused)
 				}
