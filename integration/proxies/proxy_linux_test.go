@@ -31,6 +31,7 @@ var (
 	varnish = &program{"varnishd", "varnish", "varnish.vcl", []string{
 		"-F", "-j", "none", "-T", "none", "-s", "malloc,16m", "-l", "1m",
 		"-p", "feature=+http2", "-p", "thread_pools=1",
+		"-p", "timeout_idle=60", // by default it closes a connection just as its own Retry-After ends
 	}, 0}
 
 	// balancer is haproxy in TCP mode.
