@@ -36,10 +36,8 @@ func hedgeDelay(r *retrier, to route.Target, hedgeable bool, now time.Time) (del
 	switch {
 	case !hedgeable:
 		return 0, false
-	case to.Probe: // under any policy, so that its caller still gets an answer
-		return min(unlearnedHedgeDelay, r.timeout(now)/2), false
-	case r.routing.Hedge:
-		if usual := cmp.Or(r.policy.HedgeAfter, to.HedgeDelay()); usual > 0 {
+	case r.routing.Hedge || to.Probe: // a probe under any policy, so that its caller still gets an answer
+		if usual := cmp.Or(r.policy.HedgeAfter, to.HedgeDelay()); usual > 0 && !to.Probe {
 			return usual, false
 		}
 		return min(unlearnedHedgeDelay, r.timeout(now)/2), false

@@ -92,7 +92,7 @@ func (o *outcome) settleSignal() {
 		if !o.Retry && o.signal == hosts.Nothing {
 			o.signal = hosts.Answered
 		}
-	case o.Retry && o.Response.StatusCode != http.StatusNotImplemented:
+	case o.Retry && o.faulty():
 		o.signal = hosts.Failed
 	default:
 		o.signal = hosts.Nothing

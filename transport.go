@@ -102,8 +102,9 @@ func (t *Transport) newConfig(p *Policy) *config {
 }
 
 // Wrap returns a Transport with t's settings, whose Base is what wrap makes of
-// t's, which may be nil. It tracks hosts by itself, and t is left as it was. Unlike setting Base,
-// this keeps the Pool that [NewClient] has built in, beneath the wrapper.
+// t's, which may be nil. It tracks hosts by itself, and t is left as it was.
+// Unlike setting Base, this keeps the Pool that [NewClient] has built in,
+// beneath the wrapper.
 func (t *Transport) Wrap(wrap func(base http.RoundTripper) http.RoundTripper) *Transport {
 	base := t.Base
 	if base != nil {

@@ -11,11 +11,11 @@ type Signal uint8
 
 // The health signals.
 const (
-	Nothing  Signal = iota // it was cancelled, or got a 500 or a bad certificate
+	Nothing  Signal = iota // it was cancelled, or got a 5xx that is not retried, or a bad certificate
 	Answered               // it got a response that needs no retry
 	Limited                // it got a 429
 	Refused                // its connection failed
-	Failed                 // it got 502, 503 or 504, or timed out
+	Failed                 // it got a 5xx that is retried, or timed out
 )
 
 // A Result is a finished attempt.
