@@ -76,11 +76,12 @@ func BenchmarkStack(b *testing.B) {
 	}
 }
 
-// BenchmarkPairedStack is for the times. Run it with -benchtime 31x.
+// BenchmarkPairedStack is for the times, against rehttp alone and against the
+// other stacks. Run it with -benchtime 31x.
 func BenchmarkPairedStack(b *testing.B) {
 	const calls = 10_000
 	ours := stacks[1]
-	for _, peer := range stacks[2:] {
+	for _, peer := range append([]library{named("rehttp")}, stacks[2:]...) {
 		b.Run(peer.name, func(b *testing.B) {
 			paired(b, calls, getThrough(b, ours.client(memory{})), getThrough(b, peer.client(memory{})))
 		})

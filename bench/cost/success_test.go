@@ -101,6 +101,23 @@ func BenchmarkClient(b *testing.B) {
 	serialAndParallel(b, memoryURL, func(l library) sender { return l.client(memory{}) })
 }
 
+// BenchmarkAdded reports the allocations that a success adds to a bare transport's.
+func BenchmarkAdded(b *testing.B) {
+	added := func(name, method string, l library) {
+		b.Run(name, func(b *testing.B) {
+			w := newWorkload(b, method, memoryURL)
+			allocs := func(send sender) float64 { return testing.AllocsPerRun(1000, func() { w.once(b, send) }) }
+			for b.Loop() {
+				b.ReportMetric(allocs(l.client(memory{}))-allocs(named("bare").client(memory{})), "allocs")
+			}
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+	added("GET", http.MethodGet, named("rebound"))
+	added("POST", http.MethodPost, named("rebound"))
+	added("Stack", http.MethodGet, stacks[1])
+}
+
 func loopback(b *testing.B, h2 bool, h http.HandlerFunc) *httptest.Server {
 	s := httptest.NewUnstartedServer(h)
 	if s.EnableHTTP2 = h2; h2 {
