@@ -34,8 +34,8 @@ type call struct {
 	last      *attempt // judged; its response stays open until the next is sent
 
 	// These save a success its allocations.
-	first     attempt
-	firstRace race
+	first       attempt
+	firstHedger hedger
 }
 
 // A plan is how a call goes on after a failure. That of its first attempt is zero.
@@ -298,20 +298,20 @@ func (c *call) send(p plan) {
 	if c.route.Several() && !c.exhausted() && c.route.Untried(a.target, c.query()) {
 		a.exchange.ConnectWithin(c.connectLimit(now))
 	}
-	var r *race
+	var h *hedger
 	if delay, hang := hedgeDelay(&c.retrier, a.target, c.hedgeable, now); delay > 0 {
-		if r = &c.firstRace; r.first != nil {
-			r = new(race)
+		if h = &c.firstHedger; h.first != nil {
+			h = new(hedger)
 		}
-		*r = race{retrier: &c.retrier, route: &c.route, base: c.base, body: &c.body, first: a, number: c.attempts, hang: hang}
-		a.exchange.WhenLate(delay, r)
-		defer r.abort()
+		*h = hedger{retrier: &c.retrier, route: &c.route, base: c.base, body: &c.body, first: a, number: c.attempts, hang: hang}
+		a.exchange.WhenLate(delay, h)
+		defer h.abort()
 	}
 	a.send(c.base, &c.body, c.req, now)
 
 	kept, lost := a, (*attempt)(nil)
-	if r != nil && r.close() {
-		kept, lost = r.settle()
+	if h != nil {
+		kept, lost = h.settle()
 	} else {
 		a.judge(&c.retrier)
 	}

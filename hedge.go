@@ -50,47 +50,86 @@ func hedgeDelay(r *retrier, to route.Target, hedgeable bool, now time.Time) (del
 	return 0, false
 }
 
-// A race is an attempt that may be late, on the caller's goroutine, and its
-// hedge, on that of the attempt's timer. Until it is settled, neither changes
-// the call.
-type race struct {
+// A hedger starts a race if an attempt is late.
+type hedger struct {
 	retrier *retrier
 	route   *route.Route
 	base    http.RoundTripper
 	body    *replay.Body
 	first   *attempt
-	number  int  // of both
+	number  int  // of that attempt, and of its hedge
 	hang    bool // as from hedgeDelay
 
-	decided atomic.Bool // whether there is a hedge: the first to set it decides
-	closed  bool        // close was called
-	running bool        // the hedge came first, and is not settled yet
-
-	// The hedge's goroutine sets these before it decides.
-	hedge   *attempt
-	judging chan struct{} // holds a value while one is judged, since hooks must not overlap
-	sending chan struct{} // closed as it calls Base
-	done    chan struct{} // closed when it has set the rest
-
-	// These are guarded by judging.
-	winner   *attempt
-	returned bool // the hedge's Base has
-	dropped  bool // the call has gone on without it
-
-	sent     bool
-	panicked func() // panics as that goroutine did; nil if it did not
+	race atomic.Pointer[race] // nil while one may still start
 }
 
-// Late is for exchange.Exchange. It sends a hedge, if one is allowed.
-func (r *race) Late() {
-	h := new(attempt)
-	h.open(r.retrier, r.number, true)
-	r.hedge, r.judging, r.sending, r.done = h, make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
-	if r.decided.Swap(true) {
-		h.discard()
-		return
+// noRace is a hedger's race once none is running, and none can start.
+var noRace = new(race)
+
+// Late is for exchange.Exchange.
+func (h *hedger) Late() {
+	r := &race{hedger: h, hedge: new(attempt), judging: make(chan struct{}, 1), sending: make(chan struct{}), done: make(chan struct{})}
+	r.hedge.open(h.retrier, h.number, true)
+	if h.race.CompareAndSwap(nil, r) {
+		r.run()
+	} else {
+		r.hedge.discard()
 	}
-	won := false
+}
+
+// close returns the race that is running. If that is nil, none can start now.
+func (h *hedger) close() *race {
+	h.race.CompareAndSwap(nil, noRace)
+	if r := h.race.Load(); r != noRace {
+		return r
+	}
+	return nil
+}
+
+// settle judges the first attempt, whose Base has returned, and ends any race.
+// lost is nil if no hedge was sent.
+func (h *hedger) settle() (kept, lost *attempt) {
+	r := h.close()
+	if r == nil {
+		h.first.judge(h.retrier)
+		return h.first, nil
+	}
+	kept, lost = r.finish()
+	h.race.Store(noRace)
+	return kept, lost
+}
+
+// abort ends the hedge of a race that a panic kept from being settled.
+func (h *hedger) abort() {
+	if r := h.close(); r != nil {
+		r.hedge.exchange.Cancel(errLost)
+		<-r.done
+		r.hedge.discard()
+	}
+}
+
+// A race is an attempt that is late, on the caller's goroutine, and its hedge, on
+// that of the attempt's timer. Until it is finished, neither changes the call.
+type race struct {
+	*hedger
+	hedge   *attempt
+	judging chan struct{} // holds a value while one is judged, since hooks must not overlap
+	sending chan struct{} // closed as the hedge calls Base
+	done    chan struct{} // closed when it is over, and has set sent and panicked
+
+	winner *attempt // guarded by judging
+
+	// The hedge sets this as its Base returns, and the call as it stops waiting for
+	// that. If the call is first, it goes on without the hedge.
+	parted atomic.Bool
+
+	sent     bool
+	panicked func() // panics as the hedge's goroutine did; nil if it did not
+}
+
+// run sends the hedge, if one is allowed.
+func (r *race) run() {
+	h, won := r.hedge, false
 	defer func() {
 		if value := recover(); value != nil {
 			r.panicked = func() { panic(value) } // where the caller can recover
@@ -119,7 +158,7 @@ func (r *race) Late() {
 		r.retrier.idle.Suspect() // or the twin might get another dead connection
 	}
 	h.send(r, body, r.retrier.req, time.Now())
-	won = r.judge(h, r.first)
+	won = !r.parted.Swap(true) && r.judge(h, r.first)
 }
 
 // RoundTrip makes the race the hedge's Base, so that it knows when that is called.
@@ -149,23 +188,12 @@ func (r *race) admit(h *attempt) bool {
 	return h.permit != nil
 }
 
-// close reports whether a hedge has begun. If not, none can now.
-func (r *race) close() bool {
-	if !r.closed {
-		r.closed, r.running = true, r.decided.Swap(true)
-	}
-	return r.running
-}
-
 // judge judges a finished runner, and reports whether it has won. The first
 // attempt wins with any outcome that ends the call. The hedge needs a success:
 // a replica's quick 404 must not beat a slow 200.
 func (r *race) judge(runner, other *attempt) (won bool) {
 	r.judging <- struct{}{}
 	defer func() { <-r.judging }()
-	if r.returned = r.returned || runner.hedged; r.dropped {
-		return false
-	}
 	if r.winner != nil {
 		r.lose(runner)
 		return false
@@ -196,12 +224,11 @@ func (r *race) lose(a *attempt) {
 	a.reportToLimiter(a.Response != nil && r.retrier.classifier.retriesStatus(a.Response.StatusCode))
 }
 
-// settle ends the race, once the first attempt's Base has returned. If neither
+// finish ends the race, once the first attempt's Base has returned. If neither
 // wins, the call goes on from the first's failure. lost is nil if it was not sent.
-func (r *race) settle() (kept, lost *attempt) {
+func (r *race) finish() (kept, lost *attempt) {
 	r.first.late = true
 	if r.judge(r.first, r.hedge) && !r.hedgeLetsGo() {
-		r.running = false
 		return r.first, r.standIn()
 	}
 	began := time.Now()
@@ -209,7 +236,6 @@ func (r *race) settle() (kept, lost *attempt) {
 	if r.panicked != nil {
 		r.panicked()
 	}
-	r.running = false
 	if kept, lost = r.first, r.hedge; r.winner == lost {
 		kept, lost = lost, kept
 	}
@@ -236,11 +262,8 @@ func (r *race) hedgeLetsGo() bool {
 	case <-r.done:
 		return true
 	case <-timer.C:
+		return r.parted.Swap(true)
 	}
-	r.judging <- struct{}{}
-	defer func() { <-r.judging }()
-	r.dropped = !r.returned
-	return r.returned
 }
 
 // standIn returns what the call records of a hedge that it has dropped.
@@ -249,13 +272,4 @@ func (r *race) standIn() *attempt {
 	a.hedged, a.endpoint, a.Began = true, r.hedge.endpoint, time.Now()
 	r.lose(a)
 	return a
-}
-
-// abort ends the hedge of a race that a panic kept from being settled.
-func (r *race) abort() {
-	if r.close() {
-		r.hedge.exchange.Cancel(errLost)
-		<-r.done
-		r.hedge.discard()
-	}
 }
