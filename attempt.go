@@ -38,7 +38,7 @@ type attempt struct {
 func (a *attempt) open(r *retrier, number int, hedge bool) {
 	a.hedged, a.steering().Balance = hedge, r.policy.Balance
 	a.exchange.Open(&r.exchange, &r.budget, number, hedge)
-	if !r.resuming { // which has to keep each byte that it gets
+	if !r.resuming() { // which has to keep each byte that it gets
 		a.exchange.Buffer(r.policy.MaxBufferedResponse)
 	}
 }
@@ -47,10 +47,7 @@ func (a *attempt) open(r *retrier, number int, hedge bool) {
 func (a *attempt) aim(req *http.Request, to route.Target) {
 	a.req, a.target = a.exchange.Prepare(req), to
 	to.Move(a.req)
-	a.steering().Host, a.pool = a.req.URL.Host, a.steering()
-	if entry := to.Entry(); entry != nil {
-		a.endpoint = entry.Text
-	}
+	a.from, a.endpoint, a.steering().Host = &a.exchange, to.Entry(), a.req.URL.Host
 }
 
 // send calls base. The response is put in the terms of the caller's request.
@@ -98,7 +95,7 @@ func (a *attempt) judge(r *retrier) {
 // declinedWith503 looks into a 503 for whether it came before a write's work.
 func (a *attempt) declinedWith503() bool {
 	u := safety.Unavailable{Response: a.Response, Delay: a.Took - a.exchange.UploadTime(), Hinted: hinted(a.Response.Header)}
-	u.Page, a.shown = a.exchange.Peek(safety.PageSize), a.exchange.Shown()
+	u.Page = a.exchange.Peek(safety.PageSize)
 	return u.Declined()
 }
 
@@ -165,11 +162,6 @@ func (a *attempt) reportToLimiter(retry bool) {
 func (a *attempt) pauseCovers(d time.Duration) bool {
 	paused := a.permit.Paused()
 	return paused > 0 && a.After >= d && paused >= a.After-(time.Since(a.Began)-a.Took)
-}
-
-func (a *attempt) drain() {
-	a.exchange.Drain()
-	a.shown = a.exchange.Shown()
 }
 
 // discard ends an attempt whose response, if it has one, goes to nobody. a may be nil.

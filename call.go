@@ -139,7 +139,7 @@ func (c *call) failover(q route.Query, otherAddress bool) (route.Target, bool) {
 // queued returns the wait if it is for a hint, and the Limiter will hold the retry
 // for that long anyway. In its queue, the oldest call is first when the pause ends.
 func (c *call) queued(wait time.Duration) time.Duration {
-	if shortest, _ := c.backoff.Window(c.round()); c.route.Several() || !c.last.pauseCovers(max(shortest, backoff.MinWait)) {
+	if shortest, _ := c.backoff().Window(c.round()); c.route.Several() || !c.last.pauseCovers(max(shortest, backoff.MinWait)) {
 		return 0
 	}
 	return wait
@@ -150,7 +150,7 @@ func (c *call) wait(p plan) Reason {
 	last := c.last
 	last.permit.Release()
 	c.announce(&last.outcome, p.wait)
-	last.drain()
+	last.exchange.Drain()
 	if p.failover {
 		return goOn
 	}
@@ -216,7 +216,7 @@ func (c *call) pick() (route.Target, Reason) {
 			c.refuse(down, down.After)
 			return to, ReasonDown
 		}
-		d, ok := c.route.TokenWait(span.Draw(c.backoff.Window(1)), c.budget.TimeLeft(q.Now), c.last.Took)
+		d, ok := c.route.TokenWait(span.Draw(c.backoff().Window(1)), c.budget.TimeLeft(q.Now), c.last.Took)
 		if !ok {
 			return to, ReasonThrottled
 		}

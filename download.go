@@ -45,7 +45,7 @@ func (d *download) Resume(ctx context.Context, cause error) error {
 	}
 	d.body.Drop()
 	err := d.fetch(d.attempts(ctx), cause)
-	if err != nil && origin.backoff.Attempts == 1 {
+	if err != nil && origin.waits.Attempts == 1 {
 		return cause
 	}
 	return err
@@ -70,9 +70,8 @@ func (d *download) attempts(ctx context.Context) *call {
 
 // followUp returns a call that helps to finish the body. req has no body.
 func (d *download) followUp(b budget.Budget, req *http.Request, preferred *endpoint.Entry) *call {
-	c := &call{retrier: retrier{config: d.origin.config, req: req, resuming: true}, base: d.origin.base}
+	c := &call{retrier: retrier{config: d.origin.config, req: req, resumes: &d.origin.budget}, base: d.origin.base}
 	c.start(b)
-	c.since = d.origin.budget.Start()
 	c.setRoute(preferred)
 	return c
 }

@@ -21,12 +21,10 @@ import (
 // call goes on or stops, and tells the hooks and logs.
 type retrier struct {
 	*config
-	budget   budget.Budget
-	backoff  backoff.Backoff
-	scale    float64       // by which its waits have shrunk
-	req      *http.Request // the caller's; nil in Do
-	resuming bool
-	since    time.Time // when the call that it resumes began; else zero
+	budget  budget.Budget
+	scale   float64        // by which its waits have shrunk
+	req     *http.Request  // the caller's; nil in Do
+	resumes *budget.Budget // of the call whose body this one resumes; else nil
 
 	maybeApplied bool
 	hedges       atomic.Int32 // counted on their own goroutines
@@ -41,8 +39,13 @@ type retrier struct {
 // start sets the call's time, and fits its waits to that.
 func (r *retrier) start(b budget.Budget) {
 	r.budget = b
-	r.backoff, r.scale = r.waits.Fit(b.TimeLeft(b.Start()))
+	r.scale = r.waits.Fit(b.TimeLeft(b.Start()))
 }
+
+// backoff returns the waits as they were fitted.
+func (r *retrier) backoff() *backoff.Backoff { return r.waits.Scaled(r.scale) }
+
+func (r *retrier) resuming() bool { return r.resumes != nil }
 
 // begin returns why the call must not be made, if there is a reason, and an
 // outcome to conclude it with.
@@ -117,7 +120,7 @@ func (r *retrier) mustStop(o *outcome) Reason {
 	return goOn
 }
 
-func (r *retrier) exhausted() bool { return r.backoff.Exhausted(r.attempts - r.excused) }
+func (r *retrier) exhausted() bool { return r.waits.Exhausted(r.attempts - r.excused) }
 
 // round returns the number of the round of attempts that has just ended, from 1.
 func (r *retrier) round() int { return max(r.attempts-r.failovers-r.excused, 1) }
@@ -128,7 +131,7 @@ func (r *retrier) delay(hint, took time.Duration, now time.Time) (wait, hinted t
 	if hint > r.longestHint {
 		return 0, 0, ReasonBudget
 	}
-	next := r.backoff.Next(r.round(), r.attempts, hint)
+	next := r.backoff().Next(r.round(), r.attempts, hint)
 	if r.freeHints {
 		r.budget.Excuse(next.Hinted)
 	}
@@ -201,7 +204,7 @@ func (r *retrier) connectLimit(now time.Time) time.Duration {
 // the attempt before it, and may be nil.
 func (r *retrier) claim(req *http.Request, previous *limit.Permit, now time.Time) limit.Claim {
 	c := limit.Claim{
-		Key: r.policy.Limiter.key(req), Host: endpoint.Host(req.URL), Path: r.req.URL.Path, Since: cmp.Or(r.since, r.budget.Start()),
+		Key: r.policy.Limiter.key(req), Host: endpoint.Host(req.URL), Path: r.req.URL.Path, Since: cmp.Or(r.resumes, &r.budget).Start(),
 		Within: r.budget.TimeLeft(now), Previous: previous, Cancel: r.budget.Cancel(), Log: r,
 	}
 	if r.budgetLimit.Elastic {
@@ -252,7 +255,7 @@ func (r *retrier) conclude(last *outcome, stop Reason) error {
 		e.Reason = stop
 		err = r.giveUp(last, &e)
 	}
-	if !r.resuming {
+	if !r.resuming() {
 		tell(r.policy.OnDone, e)
 	}
 	return err
@@ -286,7 +289,7 @@ func (r *retrier) giveUp(last *outcome, e *Event) error {
 	}
 	r.log(level, "rebound: giving up", *e)
 	tell(r.policy.OnGiveUp, *e)
-	if e.Response != nil && !r.resuming {
+	if e.Response != nil && !r.resuming() {
 		return nil
 	}
 	return &Error{
@@ -297,15 +300,13 @@ func (r *retrier) giveUp(last *outcome, e *Event) error {
 
 // event describes o, and the call so far.
 func (r *retrier) event(o *outcome) Event {
-	return Event{
+	e := Event{
 		Request:      r.req,
-		Response:     cmp.Or(o.shown, o.Response),
+		Response:     o.Response,
 		Err:          o.Err,
 		Attempt:      r.attempts,
 		Elapsed:      time.Since(r.budget.Start()),
-		Resuming:     r.resuming,
-		Endpoint:     o.endpoint,
-		Addr:         o.pool.AddrPort(),
+		Resuming:     r.resuming(),
 		Took:         o.Took,
 		After:        o.After,
 		Waited:       r.waited,
@@ -314,6 +315,13 @@ func (r *retrier) event(o *outcome) Event {
 		Hedged:       o.hedged,
 		Hedges:       int(r.hedges.Load()),
 	}
+	if o.from != nil {
+		e.Response, e.Addr = cmp.Or(o.from.Shown(), o.Response), o.from.Steering().AddrPort()
+	}
+	if o.endpoint != nil {
+		e.Endpoint = o.endpoint.Text
+	}
+	return e
 }
 
 func (r *retrier) log(level slog.Level, message string, e Event) {

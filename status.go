@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/exchange"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hint"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/limit"
-	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/wire"
@@ -32,9 +32,8 @@ type Verdict struct {
 type outcome struct {
 	exchange.Result
 	Verdict
-	shown    *http.Response // what hooks get in the response's place, once it is being drained
-	endpoint string         // as in Event
-	pool     *pool.Steering // knows its address; may be nil
+	from     *exchange.Exchange // nil if nothing was sent, and in Do
+	endpoint *endpoint.Entry    // nil without Endpoints
 
 	signal      hosts.Signal // what it shows of its host
 	abandoned   bool         // it failed only in that we stopped waiting

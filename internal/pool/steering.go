@@ -64,11 +64,8 @@ func (s *Steering) Addr() netip.Addr {
 	return b.addr
 }
 
-// AddrPort returns that address and its port, or "" unless it is certain. s may be nil.
+// AddrPort returns that address and its port, or "" unless it is certain.
 func (s *Steering) AddrPort() string {
-	if s == nil {
-		return ""
-	}
 	b, n := s.used.Load(), s.name.Load()
 	if b == nil {
 		return ""
