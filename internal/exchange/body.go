@@ -18,9 +18,9 @@ type Ender interface{ End() }
 type body struct {
 	src      io.ReadCloser // Base's; nil if the response has none to read
 	timeouts *timeouts
-	upload   *upload
-	ender    Ender // may be nil
-	err      error // what ended the reading of src
+	upload   *upload // may be nil
+	ender    Ender   // may be nil
+	err      error   // what ended the reading of src
 	closed   atomic.Bool
 }
 
@@ -53,7 +53,7 @@ func (b *body) read(p []byte, within time.Duration, late *budget.Limit) (int, er
 	}
 	b.err = err
 	// A server can finish its answer while it is still reading the request.
-	if err != io.EOF || b.upload.reader.Finished() {
+	if err != io.EOF || b.upload.finished() {
 		b.release()
 	} else {
 		b.end()

@@ -33,7 +33,7 @@ type Exchange struct {
 	ctx      attemptContext
 	req      http.Request
 	timeouts timeouts
-	upload   upload
+	upload   *upload // nil for most reads, which need not pay for its size
 	body     body
 
 	bufferLimit int64
@@ -65,7 +65,7 @@ type Result struct {
 func (x *Exchange) Open(c *Config, b *budget.Budget, number int, hedge bool) {
 	x.config = c
 	x.timeouts.attempt, x.timeouts.stall, x.timeouts.budget = &c.AttemptTimeout, &c.StallTimeout, b
-	x.upload.timeouts, x.body.timeouts, x.body.upload = &x.timeouts, &x.timeouts, &x.upload
+	x.body.timeouts = &x.timeouts
 	x.ctx.Context, x.ctx.number, x.ctx.hedge = x.timeouts.Watch(b.Context()), number, hedge
 }
 
@@ -100,8 +100,11 @@ func (x *Exchange) WhenOver(e Ender) { x.body.ender = e }
 // Send calls base, with the next body of source.
 func (x *Exchange) Send(base http.RoundTripper, source *replay.Body, now time.Time) Result {
 	r := Result{Began: now}
-	x.upload.source = source
-	x.upload.attach(&x.req)
+	if x.traced() || safety.HasBody(&x.req) {
+		x.upload = &upload{timeouts: &x.timeouts, source: source}
+		x.upload.attach(&x.req)
+		x.body.upload = x.upload
+	}
 	x.timeouts.start(r.Began)
 	resp, err := x.roundTrip(base)
 	responded := err == nil && resp != nil
@@ -134,16 +137,20 @@ func (x *Exchange) Send(base http.RoundTripper, source *replay.Body, now time.Ti
 	return r
 }
 
+// traced reports whether x has to see what Base does with its connections. Writes
+// must know which one a read retires.
+func (x *Exchange) traced() bool {
+	return !safety.ReadOnly(x.req.Method) || x.req.Close || x.timeouts.connect > 0
+}
+
 // roundTrip calls base, with a trace if it needs one. Where net/http is kept from
 // resending one, it makes the resends that are safe in its place.
 func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
-	req, u := &x.req, &x.upload
-	// Writes must know which connection a read retires.
-	if safety.ReadOnly(req.Method) && !req.Close && x.timeouts.connect == 0 {
+	req, u := &x.req, x.upload
+	if !x.traced() {
 		return base.RoundTrip(req)
 	}
 	once := !x.config.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)
-	u.trace = new(wire.Trace)
 	if x.ctx.hooks = u.trace.Start(req, u, x.config.Conns, once); once {
 		req.Header = safety.HideBlankKeys(req.Header)
 	}
@@ -193,7 +200,7 @@ func (x *Exchange) accept(resp *http.Response) {
 func (x *Exchange) HasBody() bool { return x.body.src != nil }
 
 // Uploaded reports whether Base has finished with the request body.
-func (x *Exchange) Uploaded() bool { return x.upload.reader.Finished() }
+func (x *Exchange) Uploaded() bool { return x.upload.finished() }
 
 // UploadTime returns the time from Began until the last of a write was sent.
 func (x *Exchange) UploadTime() time.Duration { return x.upload.endedAt() }
@@ -209,7 +216,9 @@ func (x *Exchange) Preview() io.ReadCloser {
 
 // Peek drains the response, and returns as many of its first n bytes as come at once.
 func (x *Exchange) Peek(n int) []byte {
-	x.upload.source.Hold() // or an upload that goes on meanwhile could outgrow its copy
+	if x.upload != nil {
+		x.upload.source.Hold() // or an upload that goes on meanwhile could outgrow its copy
+	}
 	x.Drain()
 	b := x.timeouts.budget
 	return x.ahead.Peek(b.Context(), n, min(x.timeouts.budgetLeft(), b.UntilDeadline(time.Now()))/2)

@@ -15,7 +15,7 @@ import (
 // whether a write left at all.
 type upload struct {
 	timeouts *timeouts
-	trace    *wire.Trace // nil for most reads, which need not pay for its size
+	trace    wire.Trace // shows nothing unless it was started
 	source   *replay.Body
 	plain    io.ReadCloser  // the request body, if it is not wrapped
 	reader   *replay.Reader // or else its wrapper
@@ -40,7 +40,7 @@ func (u *upload) Progress(sent int64) {
 }
 
 // Pending is for replay.Observer.
-func (u *upload) Pending() bool { return u.trace != nil && u.trace.Pending() }
+func (u *upload) Pending() bool { return u.trace.Pending() }
 
 // BodyRead is for wire.Attempt.
 func (u *upload) BodyRead() int64 { return u.reads.Load() - replay.Unread(u.plain) }
@@ -65,10 +65,14 @@ func (u *upload) endedAt() time.Duration {
 	return max(time.Duration(u.readAt.Load()), u.trace.WroteAt().Sub(u.timeouts.Origin()))
 }
 
-func (u *upload) unprocessed(err error) bool { return u.trace != nil && u.trace.Unprocessed(err) }
+// These three take a nil upload, which has nothing to send.
+
+func (u *upload) unprocessed(err error) bool { return u != nil && u.trace.Unprocessed(err) }
+
+func (u *upload) finished() bool { return u == nil || u.reader.Finished() }
 
 func (u *upload) stop() {
-	if u.reader != nil {
+	if u != nil && u.reader != nil {
 		_ = u.reader.Stop()
 	}
 }
