@@ -97,7 +97,7 @@ func (c *call) plan() (plan, Reason) {
 	if !c.body.Hold() {
 		return plan{}, ReasonBody
 	}
-	q := c.query()
+	q := c.query(time.Now())
 	if to, ok := c.failover(q, otherAddress); ok {
 		c.failovers++
 		return plan{failover: true, target: to}, goOn
@@ -207,7 +207,7 @@ func (c *call) admit(p plan) Reason {
 // rather than fails, so that a blip fails nobody.
 func (c *call) pick() (route.Target, Reason) {
 	for {
-		q := c.query()
+		q := c.query(c.budget.Now())
 		to, err := c.route.Pick(q)
 		if err == nil {
 			return to, goOn
@@ -227,8 +227,7 @@ func (c *call) pick() (route.Target, Reason) {
 }
 
 // query describes the next attempt to the route.
-func (c *call) query() route.Query {
-	now := time.Now()
+func (c *call) query(now time.Time) route.Query {
 	q := route.Query{Now: now, Timeout: c.timeout(now), Hedgeable: c.hedgeable, Scale: c.scale}
 	if c.last != nil && c.throttle {
 		q.NeedsToken = !c.last.refused // a Limiter paces those better
@@ -246,7 +245,7 @@ func (c *call) acquire(a *attempt, p plan) (err error) {
 	if c.last != nil {
 		previous = c.last.permit
 	}
-	began := time.Now()
+	began := c.budget.Now()
 	ctx, claim := c.budget.Context(), c.claim(a.req, previous, began)
 	if l.Store == nil {
 		if a.permit = l.gates.TryAcquire(ctx, l.rules(), claim); a.permit != nil {
@@ -254,7 +253,7 @@ func (c *call) acquire(a *attempt, p plan) (err error) {
 		}
 	}
 	if (c.route.Several() || c.routing.FailFast) && p.left < maxLeaves {
-		claim.Leave = func(paused time.Duration) bool { return c.route.Reconsider(c.query(), a.target, paused) }
+		claim.Leave = func(paused time.Duration) bool { return c.route.Reconsider(c.query(time.Now()), a.target, paused) }
 	}
 	a.permit, err = l.gates.Acquire(ctx, l.rules(), claim)
 	c.countQueued(time.Since(began), p.queued)
@@ -294,8 +293,8 @@ func (c *call) send(p plan) {
 		failed.discard()
 	}
 	c.attempts++
-	a, now := c.next, time.Now()
-	if c.route.Several() && !c.exhausted() && c.route.Untried(a.target, c.query()) {
+	a, now := c.next, c.budget.Now()
+	if c.route.Several() && !c.exhausted() && c.route.Untried(a.target, c.query(now)) {
 		a.exchange.ConnectWithin(c.connectLimit(now))
 	}
 	var h *hedger

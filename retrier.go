@@ -205,10 +205,10 @@ func (r *retrier) connectLimit(now time.Time) time.Duration {
 func (r *retrier) claim(req *http.Request, previous *limit.Permit, now time.Time) limit.Claim {
 	c := limit.Claim{
 		Key: r.policy.Limiter.key(req), Host: endpoint.Host(req.URL), Path: r.req.URL.Path, Since: cmp.Or(r.resumes, &r.budget).Start(),
-		Within: r.budget.TimeLeft(now), Previous: previous, Cancel: r.budget.Cancel(), Log: r,
+		Within: r.budget.UntilDeadline(now), Previous: previous, Cancel: r.budget.Cancel(), Log: r,
 	}
-	if r.budgetLimit.Elastic {
-		c.Within = r.budget.UntilDeadline(now)
+	if !r.budgetLimit.Elastic {
+		c.Within = min(c.Within, r.budget.Left(now))
 	}
 	if r.attempts > 0 && c.Within != NoLimit {
 		c.Within -= time.Millisecond // past the deadline, the last response could not be returned

@@ -76,17 +76,22 @@ func parse(text string) (Entry, error) {
 // Match returns the entry that u lies under, the longest if there are several,
 // or nil.
 func (l List) Match(u *url.URL) *Entry {
+	if len(l) == 0 {
+		return nil
+	}
 	var best *Entry
+	host := Host(u)
 	for i := range l {
-		if e := &l[i]; (best == nil || len(e.prefix) > len(best.prefix)) && e.covers(u) {
+		if e := &l[i]; (best == nil || len(e.prefix) > len(best.prefix)) && e.covers(u, host) {
 			best = e
 		}
 	}
 	return best
 }
 
-func (e *Entry) covers(u *url.URL) bool {
-	if u.Scheme != e.scheme || u.Opaque != "" || Host(u) != e.matches {
+// covers reports whether u, whose Host is host, lies under e.
+func (e *Entry) covers(u *url.URL, host string) bool {
+	if u.Scheme != e.scheme || u.Opaque != "" || host != e.matches {
 		return false
 	}
 	rest, ok := strings.CutPrefix(u.EscapedPath(), e.prefix)

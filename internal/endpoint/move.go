@@ -33,7 +33,7 @@ func MoveBack(resp *http.Response, u *url.URL, answered, own *Entry) {
 	if err != nil {
 		return
 	}
-	if answered.covers(location) {
+	if answered.covers(location, Host(location)) {
 		location = moved(location, answered, own)
 	}
 	resp.Header = resp.Header.Clone() // a mock or a cache may hand out one map twice

@@ -62,7 +62,8 @@ type Host struct {
 
 // A CallState is one call's dealings with one host.
 type CallState struct {
-	Host *Host
+	Host     *Host
+	Balanced bool // the call chooses among several hosts by their load
 
 	ticket      ticket
 	answers     uint32 // the host's, when the call last failed there
@@ -84,7 +85,8 @@ func (s *CallState) lock() *Host {
 
 // Record takes in the result of an attempt.
 func (s *CallState) Record(r Result) {
-	s.Host.silence.record(r)
+	now := r.Began.Add(r.Took)
+	s.Host.silence.record(r, now)
 	if r.Signal == Answered && s.ticket.retries == 0 && s.Host.idle.Load() {
 		return
 	}
@@ -94,11 +96,11 @@ func (s *CallState) Record(r Result) {
 		h.hedgeDebt = max(h.hedgeDebt-1, 0)
 	}
 	if h.tracking != nil {
-		s.observe(r)
+		s.observe(r, now)
 	}
 	if r.Signal == Answered {
 		h.answers++
-		h.bucket.answered(&s.ticket, r.Began.Add(r.Took))
+		h.bucket.answered(&s.ticket, now)
 		if s.ticket.retries == 0 && h.bucket.settled() && h.hedgeDebt == 0 && h.tracking == nil {
 			h.idle.Store(true)
 		}
@@ -128,8 +130,9 @@ func (s *CallState) Take(allWaits time.Duration, scale float64, now time.Time) (
 }
 
 // Retire reports whether an attempt should be the last request on its
-// connection, because that may have died, or may lead to a sick backend.
-func (s *CallState) Retire(now time.Time) bool {
+// connection, because that may have died, or may lead to a sick backend. The
+// time is seldom needed, so it is given as a function.
+func (s *CallState) Retire(now func() time.Time) bool {
 	// Behind a layer-4 balancer a connection leads to one backend, and nothing
 	// since the call's last failure may show that it is a healthy one.
 	suspect, silent := s.suspect && !s.retired, s.Host.silence.pending.Load()
@@ -143,7 +146,7 @@ func (s *CallState) Retire(now time.Time) bool {
 	suspect = suspect && s.answers == h.answers && (!s.shared || s.retirements == h.retirements)
 	if s.retired = suspect || h.silence.pending.Load(); s.retired {
 		h.retirements++
-		h.silence.retire(now)
+		h.silence.retire(now())
 	}
 	return s.retired
 }

@@ -12,12 +12,12 @@ type silence struct {
 	cleared atomic.Int64 // in Unix nanoseconds: the last response, or retirement
 }
 
-func (s *silence) record(r Result) {
+func (s *silence) record(r Result, ended time.Time) {
 	switch {
 	case r.Responded:
 		// Most responses write nothing, so that calls do not contend.
 		const precision = 10 * time.Millisecond
-		if now := r.Began.Add(r.Took).UnixNano(); s.pending.Load() || time.Duration(now-s.cleared.Load()).Abs() > precision {
+		if now := ended.UnixNano(); s.pending.Load() || time.Duration(now-s.cleared.Load()).Abs() > precision {
 			s.cleared.Store(now)
 			s.pending.Store(false)
 		}

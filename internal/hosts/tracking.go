@@ -33,14 +33,16 @@ func (h *Host) Track() {
 }
 
 // observe takes in a result, under the host's lock.
-func (s *CallState) observe(r Result) {
-	h, t, now := s.Host, s.Host.tracking, r.Began.Add(r.Took)
+func (s *CallState) observe(r Result, now time.Time) {
+	h, t := s.Host, s.Host.tracking
 	switch {
 	case r.Signal == Answered:
 		t.breaker.answer(now)
 		t.latency.add(r.Took)
 		t.health.Record(false, now)
-		t.load.Sample(r.Took, now)
+		if s.Balanced {
+			t.load.Sample(r.Took, now)
+		}
 		h.publish()
 		return
 	case r.Probe:

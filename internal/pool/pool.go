@@ -135,7 +135,8 @@ func (p *Pool) finish(n *name, s *Steering, b *backend, t *http.Transport, resp 
 		n.multiplexed = resp.ProtoMajor == 2
 	}
 	if b.load.InFlight--; s.Balance && !ended && resp != nil && resp.StatusCode < http.StatusBadRequest {
-		b.load.Sample(time.Since(began), time.Now())
+		took := time.Since(began)
+		b.load.Sample(took, began.Add(took))
 	}
 	n.mu.Unlock()
 	if ended && t != p.shared {

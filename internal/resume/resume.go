@@ -67,7 +67,8 @@ func (t *Tracker) init(resp *http.Response, mirrored bool) {
 	t.first.read(resp)
 	t.length, t.trailers = t.first.length, len(resp.Trailer) > 0
 	// A strong ETag is trusted for a range, so it may as well be for a refetch.
-	t.vouched = !mirrored && strings.EqualFold(first(resp.Header["Accept-Ranges"]), "bytes") && !t.first.encodedLive() && t.first.strongETag()
+	t.vouched = !mirrored && t.first.etag != "" && strings.EqualFold(first(resp.Header["Accept-Ranges"]), "bytes") &&
+		!t.first.encodedLive() && t.first.strongETag()
 }
 
 // read reads from the current answer's body. It returns io.EOF only at the end

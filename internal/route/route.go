@@ -78,7 +78,7 @@ func New(c *Config, u *url.URL, preferred *endpoint.Entry) Route {
 	if r.Several() || c.FailFast || c.Hedge {
 		for i := range r.backends {
 			r.backends[i].Host.Track()
-			r.backends[i].balanced = c.Balance && r.Several()
+			r.backends[i].Balanced = c.Balance && r.Several()
 		}
 	}
 	r.keepsOrder = preferred != nil
@@ -156,7 +156,7 @@ func (r *Route) rank(b *backend, q Query) rank {
 	switch {
 	case b.Host.Demoted(q.Now):
 		return demoted
-	case r.Several() && b.Host.Sick(b.balanced):
+	case r.Several() && b.Host.Sick(b.Balanced):
 		return sick
 	}
 	return healthy
@@ -166,7 +166,7 @@ func (r *Route) rank(b *backend, q Query) rank {
 // no worse a rank than last. If it finds none, starved says that one lacked only
 // the token.
 func (r *Route) pickUpTo(last rank, q Query) (t Target, starved bool) {
-	if r.backends[0].balanced && !r.keepsOrder {
+	if r.backends[0].Balanced && !r.keepsOrder {
 		if t = r.spread(q); t.backend != nil {
 			return t, false
 		}
@@ -258,10 +258,10 @@ func (r *Route) PickHedge(q Query, first Target) (Target, bool) {
 // Retire reports whether the attempt at t should be the last request on its connection.
 func (r *Route) Retire(t Target) bool {
 	if t.backend != nil {
-		return t.backend.Retire(time.Now())
+		return t.backend.Retire(time.Now)
 	}
 	known := r.known()
-	return known.Host != nil && known.Retire(time.Now())
+	return known.Host != nil && known.Retire(time.Now)
 }
 
 // FailFast returns an error if the call must end because all its backends are down.
@@ -299,8 +299,8 @@ func (r *Route) Done(t Target, result hosts.Result, retry bool, after time.Durat
 	b.tried = true
 	b.Record(result)
 	now := result.Began.Add(result.Took)
-	if until := now.Add(after); retry && after > 0 {
-		if until.After(b.notBefore) {
+	if retry && after > 0 {
+		if until := now.Add(after); until.After(b.notBefore) {
 			b.notBefore = until
 		}
 		r.Demote(t, after)
@@ -308,7 +308,7 @@ func (r *Route) Done(t Target, result hosts.Result, retry bool, after time.Durat
 	if !r.Several() && !r.config.FailFast {
 		return balance.Transition{}, false // no call keeps away
 	}
-	return b.Host.Transition(r.Several(), b.balanced, now)
+	return b.Host.Transition(r.Several(), b.Balanced, now)
 }
 
 // Demote puts t last for all calls, for d.

@@ -15,7 +15,6 @@ type backend struct {
 	entry     *endpoint.Entry // nil without Endpoints
 	own       *endpoint.Entry // the one that the call's URL lies under
 	notBefore time.Time       // what its hint asked of this call
-	balanced  bool            // the call chooses among several by their load
 	unusable  bool            // it failed in a way that no retry there would mend
 	tried     bool            // in this round
 }
@@ -59,7 +58,7 @@ func (t Target) HedgeDelay() time.Duration { return t.backend.Host.HedgeDelay() 
 
 // AddInFlight counts a request that goes there, or takes it off again, if that matters.
 func (t Target) AddInFlight(n int) {
-	if t.backend != nil && t.backend.balanced {
+	if t.backend != nil && t.backend.Balanced {
 		t.backend.Host.AddInFlight(n)
 	}
 }
