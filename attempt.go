@@ -24,15 +24,13 @@ func Attempt(ctx context.Context) int {
 	return n
 }
 
-// An attempt is an exchange, with its target, permit and outcome. It lasts until
-// its response body has been read or closed.
+// An attempt is an exchange, with its permit and outcome. It lasts until its
+// response body has been read or closed.
 type attempt struct {
 	outcome
 	exchange exchange.Exchange
 	req      *http.Request // the exchange's copy
-	target   route.Target
 	permit   *limit.Permit // nil without a Limiter
-	late     bool          // it was due to be raced
 }
 
 func (a *attempt) open(r *retrier, number int, hedge bool) {
@@ -47,7 +45,7 @@ func (a *attempt) open(r *retrier, number int, hedge bool) {
 func (a *attempt) aim(req *http.Request, to route.Target) {
 	a.req, a.target = a.exchange.Prepare(req), to
 	to.Move(a.req)
-	a.from, a.endpoint, a.steering().Host = &a.exchange, to.Entry(), a.req.URL.Host
+	a.from, a.steering().Host = &a.exchange, a.req.URL.Host
 }
 
 // send calls base. The response is put in the terms of the caller's request.

@@ -29,13 +29,9 @@ type call struct {
 	// requestFor returns what a resume asks of an endpoint. Other calls send req.
 	requestFor func(*endpoint.Entry) *http.Request
 
-	hedgeable bool
-	next      *attempt // admitted, and not yet judged
-	last      *attempt // judged; its response stays open until the next is sent
-
-	// These save a success its allocations.
-	first       attempt
-	firstHedger hedger
+	next  *attempt // admitted, and not yet judged
+	last  *attempt // judged; its response stays open until the next is sent
+	first attempt  // saves a success an allocation
 }
 
 // A plan is how a call goes on after a failure. That of its first attempt is zero.
@@ -53,8 +49,8 @@ const maxLeaves = 16
 func newCall(cfg *config, base http.RoundTripper, req *http.Request) *call {
 	c := new(call)
 	c.config, c.base, c.req = cfg, base, req
-	c.start(budget.New(req.Context(), req.Cancel, &cfg.budgetLimit)) //nolint:staticcheck // deprecated, but http.Client still sets it
-	c.hedgeable = cfg.classifier.hedgeable(req)                      // asked now, since a body's feeder may write to Trailer later
+	c.budget = budget.New(req.Context(), req.Cancel, &cfg.budgetLimit) //nolint:staticcheck // deprecated, but http.Client still sets it
+	c.hedgeable = cfg.classifier.hedgeable(req)                        // asked now, since a body's feeder may write to Trailer later
 	c.body.Init(req, cfg.bufferLimit)
 	return c
 }
@@ -228,9 +224,10 @@ func (c *call) pick() (route.Target, Reason) {
 
 // query describes the next attempt to the route.
 func (c *call) query(now time.Time) route.Query {
-	q := route.Query{Now: now, Timeout: c.timeout(now), Hedgeable: c.hedgeable, Scale: c.scale}
+	q := route.Query{Now: now, Timeout: c.timeout(now), Hedgeable: c.hedgeable}
 	if c.last != nil && c.throttle {
 		q.NeedsToken = !c.last.refused // a Limiter paces those better
+		q.Scale = c.scale()
 	}
 	return q
 }
@@ -298,11 +295,8 @@ func (c *call) send(p plan) {
 		a.exchange.ConnectWithin(c.connectLimit(now))
 	}
 	var h *hedger
-	if delay, hang := hedgeDelay(&c.retrier, a.target, c.hedgeable, now); delay > 0 {
-		if h = &c.firstHedger; h.first != nil {
-			h = new(hedger)
-		}
-		*h = hedger{retrier: &c.retrier, route: &c.route, base: c.base, body: &c.body, first: a, number: c.attempts, hang: hang}
+	if delay, hang := hedgeDelay(&c.retrier, a.target, now); delay > 0 {
+		h = &hedger{retrier: &c.retrier, route: &c.route, base: c.base, body: &c.body, first: a, number: c.attempts, hang: hang}
 		a.exchange.WhenLate(delay, h)
 		defer h.abort()
 	}

@@ -23,7 +23,7 @@ import (
 // Limiter, Endpoints, FailFast, Balance, hedging, OnChange and [WithPolicy].
 func Do[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (T, error) {
 	r := retrier{config: doConfig(&p)}
-	r.start(budget.New(ctx, nil, &r.budgetLimit))
+	r.budget = budget.New(ctx, nil, &r.budgetLimit)
 	var value T
 	last, stop := r.begin(r.invalid)
 	for stop == goOn {

@@ -70,8 +70,7 @@ func (d *download) attempts(ctx context.Context) *call {
 
 // followUp returns a call that helps to finish the body. req has no body.
 func (d *download) followUp(b budget.Budget, req *http.Request, preferred *endpoint.Entry) *call {
-	c := &call{retrier: retrier{config: d.origin.config, req: req, resumes: &d.origin.budget}, base: d.origin.base}
-	c.start(b)
+	c := &call{retrier: retrier{config: d.origin.config, budget: b, req: req, resumes: &d.origin.budget}, base: d.origin.base}
 	c.setRoute(preferred)
 	return c
 }

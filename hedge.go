@@ -32,9 +32,9 @@ var errLost = fmt.Errorf("the attempt lost a hedged race: %w", context.Canceled)
 // hedgeDelay returns how long an attempt may take before it is raced, or zero
 // for ever. hang says that no hedge was asked for, but that the call would end
 // before the attempt could time out and be retried.
-func hedgeDelay(r *retrier, to route.Target, hedgeable bool, now time.Time) (delay time.Duration, hang bool) {
+func hedgeDelay(r *retrier, to route.Target, now time.Time) (delay time.Duration, hang bool) {
 	switch {
-	case !hedgeable:
+	case !r.hedgeable:
 		return 0, false
 	case r.routing.Hedge || to.Probe: // a probe under any policy, so that its caller still gets an answer
 		if usual := cmp.Or(r.policy.HedgeAfter, to.HedgeDelay()); usual > 0 && !to.Probe {
@@ -268,8 +268,8 @@ func (r *race) hedgeLetsGo() bool {
 
 // standIn returns what the call records of a hedge that it has dropped.
 func (r *race) standIn() *attempt {
-	a := &attempt{req: r.hedge.req, target: r.hedge.target}
-	a.hedged, a.endpoint, a.Began = true, r.hedge.endpoint, time.Now()
+	a := &attempt{req: r.hedge.req}
+	a.hedged, a.target, a.Began = true, r.hedge.target, time.Now()
 	r.lose(a)
 	return a
 }

@@ -22,10 +22,10 @@ import (
 type retrier struct {
 	*config
 	budget  budget.Budget
-	scale   float64        // by which its waits have shrunk
 	req     *http.Request  // the caller's; nil in Do
 	resumes *budget.Budget // of the call whose body this one resumes; else nil
 
+	hedgeable    bool
 	maybeApplied bool
 	hedges       atomic.Int32 // counted on their own goroutines
 	attempts     int
@@ -36,14 +36,12 @@ type retrier struct {
 	failure      error         // the latest, for the errors that mention it
 }
 
-// start sets the call's time, and fits its waits to that.
-func (r *retrier) start(b budget.Budget) {
-	r.budget = b
-	r.scale = r.waits.Fit(b.TimeLeft(b.Start()))
+// scale returns the factor by which the call's waits shrink, to fit its time.
+func (r *retrier) scale() float64 {
+	return r.waits.Fit(min(r.budgetLimit.Duration, r.budget.UntilDeadline(r.budget.Start())))
 }
 
-// backoff returns the waits as they were fitted.
-func (r *retrier) backoff() *backoff.Backoff { return r.waits.Scaled(r.scale) }
+func (r *retrier) backoff() *backoff.Backoff { return r.waits.Scaled(r.scale()) }
 
 func (r *retrier) resuming() bool { return r.resumes != nil }
 
@@ -318,8 +316,8 @@ func (r *retrier) event(o *outcome) Event {
 	if o.from != nil {
 		e.Response, e.Addr = cmp.Or(o.from.Shown(), o.Response), o.from.Steering().AddrPort()
 	}
-	if o.endpoint != nil {
-		e.Endpoint = o.endpoint.Text
+	if entry := o.target.Entry(); entry != nil {
+		e.Endpoint = entry.Text
 	}
 	return e
 }

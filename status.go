@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rebound/rebound/internal/endpoint"
 	"github.com/rebound/rebound/internal/exchange"
 	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/hint"
 	"github.com/rebound/rebound/internal/hosts"
 	"github.com/rebound/rebound/internal/limit"
 	"github.com/rebound/rebound/internal/replay"
+	"github.com/rebound/rebound/internal/route"
 	"github.com/rebound/rebound/internal/safety"
 	"github.com/rebound/rebound/internal/wire"
 )
@@ -32,8 +32,8 @@ type Verdict struct {
 type outcome struct {
 	exchange.Result
 	Verdict
-	from     *exchange.Exchange // nil if nothing was sent, and in Do
-	endpoint *endpoint.Entry    // nil without Endpoints
+	from   *exchange.Exchange // nil if nothing was sent, and in Do
+	target route.Target
 
 	signal      hosts.Signal // what it shows of its host
 	abandoned   bool         // it failed only in that we stopped waiting
@@ -44,6 +44,7 @@ type outcome struct {
 	doubtful    bool         // it is a write whose refusal may be an earlier attempt's doing
 	refused     bool         // the Limiter took it for a refusal
 	provoked    bool         // and had brought that about
+	late        bool         // it was due to be raced
 	hedged      bool
 }
 

@@ -26,7 +26,7 @@ type body struct {
 
 // Read reads under the stall timeout.
 func (b *body) Read(p []byte) (int, error) {
-	return b.read(p, b.timeouts.stall.Duration, b.timeouts.stall)
+	return b.read(p, b.timeouts.stall().Duration, b.timeouts.stall())
 }
 
 // read fails with late if it is blocked for longer than within.
@@ -87,7 +87,7 @@ func (b *body) end() {
 type budgetedBody struct{ *body }
 
 func (b budgetedBody) Read(p []byte) (int, error) {
-	if left := b.timeouts.budgetLeft(); left < b.timeouts.stall.Duration {
+	if left := b.timeouts.budgetLeft(); left < b.timeouts.stall().Duration {
 		return b.read(p, left, b.timeouts.budget.Limit())
 	}
 	return b.body.Read(p)

@@ -70,7 +70,7 @@ func (g stallGuard) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	t := g.timeouts
-	defer time.AfterFunc(t.stall.Duration, func() { t.Cancel(t.stall) }).Stop()
+	defer time.AfterFunc(t.stall().Duration, func() { t.Cancel(t.stall()) }).Stop()
 	return g.src.Read(p)
 }
 

@@ -19,13 +19,6 @@ import (
 	"github.com/rebound/rebound/internal/wire"
 )
 
-// A Config is what the exchanges of many calls share.
-type Config struct {
-	AttemptTimeout, StallTimeout budget.Limit
-	AssumeIdempotent             bool
-	Conns                        *wire.Conns
-}
-
 // An Exchange is one request and its response. It lasts until the response body
 // has been read or closed. Open, Prepare and Send are called in that order, and once.
 type Exchange struct {
@@ -64,8 +57,7 @@ type Result struct {
 // Open readies x as a call's attempt with the given number. It may be cancelled from then on.
 func (x *Exchange) Open(c *Config, b *budget.Budget, number int, hedge bool) {
 	x.config = c
-	x.timeouts.attempt, x.timeouts.stall, x.timeouts.budget = &c.AttemptTimeout, &c.StallTimeout, b
-	x.body.timeouts = &x.timeouts
+	x.timeouts.config, x.timeouts.budget, x.body.timeouts = c, b, &x.timeouts
 	x.ctx.Context, x.ctx.number, x.ctx.hedge = x.timeouts.Watch(b.Context()), number, hedge
 }
 

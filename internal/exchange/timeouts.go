@@ -12,12 +12,15 @@ import (
 // Its times count from the start of the exchange.
 type timeouts struct {
 	watchdog.Watchdog
-	attempt, stall *budget.Limit
-	budget         *budget.Budget
-	connect        time.Duration // zero: none
-	left           time.Duration // of the budget, at the start
-	excused        time.Duration // the upload's time, if the budget is not charged for it
+	config  *Config
+	budget  *budget.Budget
+	connect time.Duration // zero: none
+	left    time.Duration // of the budget, at the start
+	excused time.Duration // the upload's time, if the budget is not charged for it
 }
+
+func (t *timeouts) attempt() *budget.Limit { return &t.config.AttemptTimeout }
+func (t *timeouts) stall() *budget.Limit   { return &t.config.StallTimeout }
 
 func (t *timeouts) start(now time.Time) {
 	t.left = t.budget.Left(now)
@@ -31,8 +34,8 @@ func (t *timeouts) headersDue(progressed time.Duration) watchdog.Deadline {
 	if limit.Elastic {
 		left = span.Add(left, progressed)
 	}
-	if due := span.Add(progressed, t.attempt.Duration); due < left || limit.Duration == span.Forever {
-		return watchdog.Deadline{At: due, Err: t.attempt}
+	if due := span.Add(progressed, t.attempt().Duration); due < left || limit.Duration == span.Forever {
+		return watchdog.Deadline{At: due, Err: t.attempt()}
 	}
 	return watchdog.Deadline{At: left, Err: limit}
 }
@@ -55,7 +58,7 @@ func (t *timeouts) connected() {
 func (t *timeouts) progress(now time.Duration, sent int64) {
 	// Socket buffers take this much at once, and a slow server reads it at this rate.
 	const buffered, perSecond = 4 << 20, 16 << 10
-	if t.attempt.Elastic {
+	if t.attempt().Elastic {
 		now += time.Duration(min(sent, buffered)/perSecond) * time.Second
 	}
 	t.Progress(now, t.headersDue(now))

@@ -34,11 +34,9 @@ type Body struct {
 	getBody func() (io.ReadCloser, error)
 	plain   io.ReadCloser // the next attempt's body, if it needs no wrapping
 	src     *source       // or else its source
-	trailer http.Header   // the request's, as it was before anything was read
 
-	original *original     // nil until a body has to be checked against it
-	first    io.ReadCloser // the request's own body, if that was small
-	size     int64         // and its length
+	original *original // nil until a body has to be checked against it
+	size     int64     // of the request's own body, if that is plain
 }
 
 // Init takes over req's body. If that has no GetBody and cannot seek, up to
@@ -53,9 +51,10 @@ func (b *Body) Init(req *http.Request, limit int64) {
 		if req.ContentLength > limit {
 			limit = 0 // a copy could never be whole
 		}
-		b.src, b.trailer = newSource(req.Body).replayable(limit, req.ContentLength), req.Trailer.Clone()
+		b.src = newSource(req.Body).replayable(limit, req.ContentLength)
+		b.src.trailer = req.Trailer.Clone()
 	case small(req.Body):
-		b.plain, b.first, b.size = req.Body, req.Body, Unread(req.Body)
+		b.plain, b.size = req.Body, Unread(req.Body)
 	default:
 		b.original = &original{declared: req.ContentLength}
 		b.src = newSource(req.Body).singleUse(b.original)
@@ -69,7 +68,7 @@ func (b *Body) seen() *original {
 		return b.original
 	}
 	o := &original{declared: b.size}
-	if data, ok := reread(b.first, b.size); ok {
+	if data, ok := reread(b.plain, b.size); ok {
 		o.seen.add(data)
 		o.ended = true
 	}
@@ -89,10 +88,10 @@ func (b *Body) Attach(req *http.Request, o Observer) *Reader {
 	ctx := req.Context()
 	r := b.src.open(ctx, o)
 	req.Body = r
-	if len(b.trailer) > 0 {
+	if len(b.src.trailer) > 0 {
 		// Whatever feeds the body may write to the caller's map until EOF, even
 		// as a retry begins and the transport reads the keys.
-		callers, own := req.Trailer, b.trailer.Clone()
+		callers, own := req.Trailer, b.src.trailer.Clone()
 		req.Trailer, r.atEOF = own, func() { maps.Copy(own, callers) }
 	}
 	if getBody, seen := b.getBody, b.original; getBody != nil {

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"sync"
 )
 
 // A source is one open body, read by one Reader at a time.
 type source struct {
-	rc     io.ReadCloser
-	seeker io.Seeker // nil if a replay comes from the buffer
-	origin int64     // where the seeker stood at first
+	rc      io.ReadCloser
+	seeker  io.Seeker   // nil if a replay comes from the buffer
+	origin  int64       // where the seeker stood at first
+	trailer http.Header // the request's, as it was before anything was read; nil if it has GetBody
 
 	readMu   sync.Mutex // held for each Read, so that taking it fences off an old Reader
 	pump     pump

@@ -34,8 +34,6 @@ type Route struct {
 	// is not worth remembering, so most calls have none.
 	backends []backend
 
-	keepsOrder bool // even under Balance, since a download resumes where it was
-
 	spent time.Duration // of its wait for a token: backoff counts, and hints do not
 }
 
@@ -43,7 +41,7 @@ type Route struct {
 type Query struct {
 	Now        time.Time
 	Timeout    time.Duration // how long it can wait for an answer
-	Scale      float64       // by which its waits have shrunk to fit its time
+	Scale      float64       // by which its waits have shrunk to fit its time; for NeedsToken
 	Hedgeable  bool
 	NeedsToken bool // it is a retry, and the throttle applies
 }
@@ -67,6 +65,7 @@ func New(c *Config, u *url.URL, preferred *endpoint.Entry) Route {
 		if r.add(first, own); own != first {
 			r.add(own, own)
 		}
+		r.backends[0].preferred = preferred != nil
 		for i := range c.Endpoints {
 			if e := &c.Endpoints[i]; e != first && e != own {
 				r.add(e, own)
@@ -81,7 +80,6 @@ func New(c *Config, u *url.URL, preferred *endpoint.Entry) Route {
 			r.backends[i].Balanced = c.Balance && r.Several()
 		}
 	}
-	r.keepsOrder = preferred != nil
 	return r
 }
 
@@ -166,7 +164,7 @@ func (r *Route) rank(b *backend, q Query) rank {
 // no worse a rank than last. If it finds none, starved says that one lacked only
 // the token.
 func (r *Route) pickUpTo(last rank, q Query) (t Target, starved bool) {
-	if r.backends[0].Balanced && !r.keepsOrder {
+	if first := &r.backends[0]; first.Balanced && !first.preferred {
 		if t = r.spread(q); t.backend != nil {
 			return t, false
 		}

@@ -15,6 +15,7 @@ type backend struct {
 	entry     *endpoint.Entry // nil without Endpoints
 	own       *endpoint.Entry // the one that the call's URL lies under
 	notBefore time.Time       // what its hint asked of this call
+	preferred bool            // it goes first even under Balance, since a download resumes there
 	unusable  bool            // it failed in a way that no retry there would mend
 	tried     bool            // in this round
 }
