@@ -29,8 +29,11 @@ func makeResumable(c *call) {
 		return
 	}
 	d := &download{origin: c, link: c.req, from: a}
-	d.body.Start(c.budget.Context(), a.Response, c.route.Several(), d)
+	d.body.Start(a.Response, c.route.Several(), d)
 }
+
+// Context is for resume.Body.
+func (d *download) Context() context.Context { return d.origin.budget.Context() }
 
 // Resume is for resume.Body.
 func (d *download) Resume(ctx context.Context, cause error) error {

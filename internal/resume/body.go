@@ -16,6 +16,8 @@ var ErrComplete = errors.New("the body is complete")
 
 // A Resumer gets the rest of a Body.
 type Resumer interface {
+	// Context returns that of the call.
+	Context() context.Context
 	// Resume deals with a break. It returns nil if reading can go on, after a
 	// Join, and ErrComplete if nothing is missing. ctx ends when the Body is closed.
 	Resume(ctx context.Context, cause error) error
@@ -26,33 +28,40 @@ type Body struct {
 	Tracker
 	resumer Resumer
 	resp    *http.Response // the caller's
-	latest  *http.Response // the answer being read, if that is another
-	cause   error          // a break that is yet to be dealt with
-	failed  error          // why one could not be
 
 	// Close may come from another goroutine, so mu is held to change the rest.
-	mu     sync.Mutex
-	closed bool
-	src    io.ReadCloser
-	ctx    context.Context    // the call's, and from the first break a child of it
-	cancel context.CancelFunc // of that child
+	mu       sync.Mutex
+	closed   bool
+	src      io.ReadCloser
+	recovery *recovery // nil until the first break, since most bodies have none
+}
+
+// A recovery is how a Body is getting over its breaks.
+type recovery struct {
+	ctx    context.Context // a child of the call's
+	cancel context.CancelFunc
+	latest *http.Response // the answer being read; nil while that is the first
+	cause  error          // a break that is yet to be dealt with
+	failed error          // why one could not be
 }
 
 // Start puts b in the place of the body of resp, for which Possible was true.
 // mirrored says that the rest may come from another server.
-func (b *Body) Start(ctx context.Context, resp *http.Response, mirrored bool, r Resumer) {
+func (b *Body) Start(resp *http.Response, mirrored bool, r Resumer) {
 	b.init(resp, mirrored)
-	b.ctx, b.resumer, b.resp, b.src = ctx, r, resp, resp.Body
+	b.resumer, b.resp, b.src = r, resp, resp.Body
 	resp.Body = b
 }
 
 func (b *Body) Read(p []byte) (int, error) {
 	for {
-		if b.cause != nil {
-			b.failed, b.cause = b.resume(b.cause), nil
-		}
-		if b.failed != nil {
-			return 0, b.failed
+		if r := b.recovery; r != nil {
+			if r.cause != nil {
+				r.failed, r.cause = b.resume(r.cause), nil
+			}
+			if r.failed != nil {
+				return 0, r.failed
+			}
 		}
 		n, err := b.read(b.src, p)
 		switch err {
@@ -62,8 +71,7 @@ func (b *Body) Read(p []byte) (int, error) {
 			b.copyTrailers()
 			return n, io.EOF
 		}
-		b.broke()
-		if b.cause = err; n > 0 {
+		if b.noteBreak(err); n > 0 {
 			return n, nil // these bytes need not wait for the rest
 		}
 	}
@@ -71,10 +79,10 @@ func (b *Body) Read(p []byte) (int, error) {
 
 // resume returns io.EOF only if the caller has the whole body.
 func (b *Body) resume(cause error) error {
-	if !b.cancelOnClose() {
+	if !b.open() {
 		return http.ErrBodyReadAfterClose
 	}
-	err := b.resumer.Resume(b.ctx, cause)
+	err := b.resumer.Resume(b.recovery.ctx, cause)
 	switch {
 	case !b.open():
 		return http.ErrBodyReadAfterClose
@@ -84,14 +92,19 @@ func (b *Body) resume(cause error) error {
 	return fault.NotEOF(err)
 }
 
-// cancelOnClose makes Close end b.ctx, and reports whether b is still open.
-func (b *Body) cancelOnClose() bool {
+// noteBreak leaves a break for the next Read to deal with.
+func (b *Body) noteBreak(cause error) {
+	b.broke()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.cancel == nil && !b.closed {
-		b.ctx, b.cancel = context.WithCancel(b.ctx)
+	if b.recovery == nil {
+		ctx, cancel := context.WithCancel(b.resumer.Context())
+		b.recovery = &recovery{ctx: ctx, cancel: cancel}
+		if b.closed { // so nothing else would
+			cancel()
+		}
 	}
-	return !b.closed
+	b.recovery.cause = cause
 }
 
 func (b *Body) open() bool {
@@ -106,7 +119,7 @@ func (b *Body) Drop() { _ = b.src.Close() }
 // Join makes resp the answer to read from, if it continues what was delivered.
 // An error that does not match ErrMismatch is one more break.
 func (b *Body) Join(resp *http.Response) error {
-	if b.latest = resp; !b.switchTo(resp.Body) {
+	if b.recovery.latest = resp; !b.switchTo(resp.Body) {
 		return http.ErrBodyReadAfterClose
 	}
 	return b.join(resp, resp.Body)
@@ -122,23 +135,24 @@ func (b *Body) switchTo(src io.ReadCloser) bool {
 
 // copyTrailers gives the caller's response those of the last answer.
 func (b *Body) copyTrailers() {
-	if b.latest == nil || len(b.latest.Trailer) == 0 {
+	r := b.recovery
+	if r == nil || r.latest == nil || len(r.latest.Trailer) == 0 {
 		return
 	}
 	if b.resp.Trailer == nil {
 		b.resp.Trailer = http.Header{}
 	}
-	maps.Copy(b.resp.Trailer, b.latest.Trailer)
+	maps.Copy(b.resp.Trailer, r.latest.Trailer)
 }
 
 // Close closes the answer being read, and ends any attempts to get another.
 func (b *Body) Close() error {
 	b.mu.Lock()
 	b.closed = true
-	src, cancel := b.src, b.cancel
+	src, r := b.src, b.recovery
 	b.mu.Unlock()
-	if cancel != nil {
-		defer cancel()
+	if r != nil {
+		defer r.cancel()
 	}
 	return src.Close()
 }
