@@ -32,7 +32,8 @@ type prefix struct {
 }
 
 func (x *prefix) add(p []byte) {
-	x.size, x.sum = x.size+int64(len(p)), crc32.Update(x.sum, crc32.IEEETable, p)
+	castagnoli := crc32.MakeTable(crc32.Castagnoli) // made once; the CPU has an instruction for this one
+	x.size, x.sum = x.size+int64(len(p)), crc32.Update(x.sum, castagnoli, p)
 }
 
 // read goes on with a reading that has got as far as at.
