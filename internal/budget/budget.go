@@ -37,7 +37,7 @@ func (b *Budget) Limit() *Limit { return b.limit }
 // Start returns when the call began.
 func (b *Budget) Start() time.Time { return b.start }
 
-// Now returns the time, at half the cost of time.Now: it reads only the monotonic
+// Now returns the time, more cheaply than time.Now: it reads only the monotonic
 // clock, and takes the wall clock to have kept step with that since Start.
 func (b *Budget) Now() time.Time { return b.start.Add(time.Since(b.start)) }
 

@@ -20,7 +20,7 @@ func TestTimeLeft(t *testing.T) {
 		b := New(ctx, nil, &Limit{Duration: 10 * sec})
 		want := func(left, timeLeft time.Duration) {
 			t.Helper()
-			if now := time.Now(); b.Left(now) != left || b.TimeLeft(now) != timeLeft {
+			if now := b.Now(); b.Left(now) != left || b.TimeLeft(now) != timeLeft {
 				t.Errorf("got %v and %v, want %v and %v", b.Left(now), b.TimeLeft(now), left, timeLeft)
 			}
 		}

@@ -129,6 +129,27 @@ func TestOnlyATraceProvesAWriteUnprocessed(t *testing.T) {
 	}
 }
 
+// Base may make several requests, say for a token, and never call GotConn.
+func TestWritingHeadersEndsEachTimeToConnect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := open(t.Context(), "GET", time.Minute, false)
+		r.ConnectWithin(sec)
+		got := r.send(func(req *http.Request) (*http.Response, error) {
+			trace := httptrace.ContextClientTrace(req.Context())
+			for range 2 {
+				trace.GetConn("api.test:80")
+				trace.WroteHeaderField("Host", nil)
+				if trace.WroteHeaders != nil {
+					trace.WroteHeaders()
+				}
+				time.Sleep(2 * sec)
+			}
+			return answer(http.NoBody)(req)
+		})
+		equal(t, "error", got.Err, nil)
+	})
+}
+
 func TestWhatBaseFindsInItsContext(t *testing.T) {
 	ctx := httptrace.WithClientTrace(context.WithValue(t.Context(), HiddenKey{}, 1), new(httptrace.ClientTrace))
 	for _, hedge := range []bool{false, true} {

@@ -100,7 +100,7 @@ func (b *Body) noteBreak(cause error) {
 	if b.recovery == nil {
 		ctx, cancel := context.WithCancel(b.resumer.Context())
 		b.recovery = &recovery{ctx: ctx, cancel: cancel}
-		if b.closed { // so nothing else would
+		if b.closed { // too soon for Close to end it
 			cancel()
 		}
 	}

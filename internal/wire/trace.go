@@ -80,11 +80,9 @@ func (s *sends) resendsHTTP2() bool {
 func (t *Trace) Start(req *http.Request, a Attempt, log *Conns, once bool) *httptrace.ClientTrace {
 	t.req, t.attempt, t.log, t.once = req, a, log, once
 	t.hooks.GetConn, t.hooks.GotConn, t.hooks.WroteHeaderField = t.getConn, t.gotConn, t.wroteField
-	if !safety.ReadOnly(req.Method) { // nobody asks when or how often a read was sent
-		// One function for both saves an allocation.
-		t.hooks.WroteHeaders = t.wroteHeadersOrGotByte
-		t.hooks.GotFirstResponseByte = t.hooks.WroteHeaders
-	}
+	// One function for both saves every write an allocation.
+	t.hooks.WroteHeaders = t.wroteHeadersOrGotByte
+	t.hooks.GotFirstResponseByte = t.hooks.WroteHeaders
 	if len(req.Header["Expect"]) > 0 {
 		t.hooks.Got100Continue = t.gotContinue
 	}
