@@ -227,7 +227,7 @@ func (c *call) query(now time.Time) route.Query {
 	q := route.Query{Now: now, Timeout: c.timeout(now), Hedgeable: c.hedgeable}
 	if c.last != nil && c.throttle {
 		q.NeedsToken = !c.last.refused // a Limiter paces those better
-		q.Scale = c.scale()
+		_, q.Scale = c.fitted()
 	}
 	return q
 }

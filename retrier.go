@@ -36,12 +36,15 @@ type retrier struct {
 	failure      error         // the latest, for the errors that mention it
 }
 
-// scale returns the factor by which the call's waits shrink, to fit its time.
-func (r *retrier) scale() float64 {
+// fitted returns the waits that fit the call's time, and the factor by which they have shrunk.
+func (r *retrier) fitted() (backoff.Backoff, float64) {
 	return r.waits.Fit(min(r.budgetLimit.Duration, r.budget.UntilDeadline(r.budget.Start())))
 }
 
-func (r *retrier) backoff() *backoff.Backoff { return r.waits.Scaled(r.scale()) }
+func (r *retrier) backoff() *backoff.Backoff {
+	b, _ := r.fitted()
+	return &b
+}
 
 func (r *retrier) resuming() bool { return r.resumes != nil }
 

@@ -30,20 +30,17 @@ type Backoff struct {
 	Elastic    bool            // Base is a default, so Fit may shrink it
 }
 
-// Fit returns the factor by which the waits shrink for a call that has so much time.
-func (b *Backoff) Fit(limit time.Duration) float64 {
+// Fit returns b for a call that has so much time, and the factor by which its
+// waits have shrunk.
+func (b Backoff) Fit(limit time.Duration) (Backoff, float64) {
 	// The last of the four default waits can begin this late, and must last 8s.
 	const enough = (2 + 4 + 8 + 8) * time.Second
 	if !b.Elastic || limit >= enough {
-		return 1
+		return b, 1
 	}
-	return max(limit, 0).Seconds() / enough.Seconds()
-}
-
-// Scaled returns a copy of b whose waits have shrunk by a factor from Fit.
-func (b Backoff) Scaled(factor float64) *Backoff {
-	b.Base = span.Scale(b.Base, factor)
-	return &b
+	scale := max(limit, 0).Seconds() / enough.Seconds()
+	b.Base = span.Scale(b.Base, scale)
+	return b, scale
 }
 
 // Exhausted reports whether an attempt, counted from 1, is the last.
