@@ -204,7 +204,7 @@ func (r *retrier) claim(req *http.Request, previous *limit.Permit, now time.Time
 		Key: r.policy.Limiter.key(req), Host: endpoint.Host(req.URL), Path: r.req.URL.Path, Since: cmp.Or(r.since, r.budget.Start()),
 		Within: r.budget.TimeLeft(now), Previous: previous, Cancel: r.budget.Cancel(), Log: r,
 	}
-	if r.budgetLimit.Elastic {
+	if r.budget.SparesQueue(r.attempts == 0) {
 		c.Within = r.budget.UntilDeadline(now)
 	}
 	if r.attempts > 0 && c.Within != NoLimit {
@@ -218,7 +218,7 @@ func (r *retrier) claim(req *http.Request, previous *limit.Permit, now time.Time
 func (r *retrier) countQueued(queued, backoff time.Duration) {
 	held := max(queued-backoff, 0)
 	r.held, r.waited = r.held+held, r.waited+queued-held
-	if r.budgetLimit.Elastic {
+	if r.budget.SparesQueue(r.attempts == 0) {
 		r.budget.Excuse(held)
 	}
 }

@@ -25,6 +25,19 @@ func New(ctx context.Context, cancel <-chan struct{}, limit *Limit) Budget {
 	return Budget{ctx: ctx, cancel: cancel, limit: limit, start: time.Now()}
 }
 
+type afterQueueKey struct{}
+
+// AfterQueue returns a context for calls whose limit starts only once a Limiter
+// has admitted them. It is for the command, whose batches queue up their own calls.
+func AfterQueue(ctx context.Context) context.Context {
+	return context.WithValue(ctx, afterQueueKey{}, true)
+}
+
+// SparesQueue reports whether a wait for a Limiter's permit is to be excused.
+func (b *Budget) SparesQueue(firstAttempt bool) bool {
+	return b.limit.Elastic || firstAttempt && b.ctx.Value(afterQueueKey{}) != nil
+}
+
 // Context returns the caller's context.
 func (b *Budget) Context() context.Context { return b.ctx }
 
