@@ -1,6 +1,7 @@
 // Command rebound gives scripts the retry policy of package rebound.
 //
 //	rebound [flags] URL                       send an HTTP request, as curl -f would
+//	rebound batch [flags] [FILE]              send one for each line of a list
 //	rebound exec [flags] -- COMMAND [ARG...]  run a command until it succeeds
 //	rebound plan [flags]                      print the waits that the flags give
 //
@@ -8,11 +9,11 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"os"
 	"slices"
 
+	"github.com/rebound/rebound/cmd/rebound/internal/batch"
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
 	"github.com/rebound/rebound/cmd/rebound/internal/exec"
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
@@ -36,12 +37,14 @@ func main() {
 	os.Exit(exit.Code(err))
 }
 
-func run(ctx context.Context, out *console.Console, args []string) error {
+func run(ctx *exit.Signals, out *console.Console, args []string) error {
 	if len(args) == 0 {
 		return exit.Usagef("no URL given")
 	}
 	var err error
 	switch args[0] {
+	case "batch":
+		err = batch.Run(ctx, out, args[1:])
 	case "exec":
 		err = exec.Run(ctx, out, args[1:])
 	case "plan":

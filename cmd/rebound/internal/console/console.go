@@ -18,6 +18,9 @@ import (
 // BarDelay keeps the progress bar from flashing up for a short transfer.
 const BarDelay = time.Second
 
+// notablePause is the shortest that could be taken for a hang.
+const notablePause = 10 * time.Second
+
 // A Console is standard error: lines of text, with a progress bar below them.
 type Console struct {
 	Silent    bool // -s
@@ -48,7 +51,11 @@ func (c *Console) Changed(change rebound.Change) {
 		c.Note(where + " is down")
 	case rebound.ChangeUp:
 		c.Note(fmt.Sprintf("%s is up again after %v", where, Rounded(change.For)))
-	case rebound.ChangePaused, rebound.ChangeLimit: // the command has no Limiter
+	case rebound.ChangePaused:
+		if change.For >= notablePause {
+			c.Note(fmt.Sprintf("%s asks for a pause of %v", where, change.For.Round(time.Second)))
+		}
+	case rebound.ChangeLimit: // a batch's bar shows its pace
 	}
 }
 
@@ -90,7 +97,7 @@ func (c *Console) clearBar() {
 // the one before. It returns the function that takes the transfer's position.
 func (c *Console) Meter(label string, total int64) func(position int64) {
 	c.EndMeter()
-	if c.Silent || c.NoMeter || !IsTerminal(os.Stderr) {
+	if !c.ShowsMeter() {
 		return func(int64) {}
 	}
 	bar := progressbar.NewOptions64(total,
@@ -121,6 +128,9 @@ func (c *Console) Meter(label string, total int64) func(position int64) {
 		}
 	}
 }
+
+// ShowsMeter reports whether a progress bar is wanted.
+func (c *Console) ShowsMeter() bool { return !c.Silent && !c.NoMeter && IsTerminal(os.Stderr) }
 
 // EndMeter removes the progress bar.
 func (c *Console) EndMeter() {

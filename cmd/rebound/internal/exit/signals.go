@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,10 +21,26 @@ type interruption struct{ signal syscall.Signal }
 
 func (i interruption) Error() string { return "stopped by signal: " + i.signal.String() }
 
-// WatchSignals returns a context that the first signal ends.
-func WatchSignals() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	caught := make(chan os.Signal, 1)
+// Signals is a context that the first signal ends.
+type Signals struct {
+	context.Context
+	second  context.Context
+	lingers atomic.Bool
+}
+
+// Second returns a context that the second signal ends, and lets the process go
+// on until then.
+func (s *Signals) Second() context.Context {
+	s.lingers.Store(true)
+	return s.second
+}
+
+// WatchSignals takes over the signals that would end the process.
+func WatchSignals() *Signals {
+	first, endFirst := context.WithCancelCause(context.Background())
+	second, endSecond := context.WithCancelCause(context.Background())
+	s := &Signals{Context: first, second: second}
+	caught := make(chan os.Signal, 2)
 	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM} {
 		if !signal.Ignored(sig) { // as under nohup
 			signal.Notify(caught, sig)
@@ -34,11 +51,14 @@ func WatchSignals() context.Context {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		sig := (<-caught).(syscall.Signal)
-		cancel(interruption{sig})
+		if endFirst(interruption{sig}); s.lingers.Load() {
+			<-caught
+		}
+		endSecond(interruption{sig})
 		time.Sleep(maxShutdown)
 		By(sig)
 	}()
-	return ctx
+	return s
 }
 
 // InterruptedBy returns the signal that ended ctx, if one did.

@@ -66,7 +66,7 @@ func Run(signals context.Context, out *console.Console, args []string) error {
 	ctx := signals
 	if o.maxTime > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, o.maxTime, exit.Failf(exit.Temporary, "-m of %v exceeded", o.maxTime))
+		ctx, cancel = context.WithTimeoutCause(ctx, o.maxTime, o.outOfTime())
 		defer cancel()
 	}
 	f := newFetch(o, out)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
@@ -164,4 +166,26 @@ func (g givenHeaders) add(place, line string) error {
 	g.Header[name], g.spellings[name] = values, cmp.Or(g.spellings[name], typed)
 	g.places[name] = cmp.Or(g.places[name], place)
 	return nil
+}
+
+// with returns a copy of g in which these headers replace those of the same name.
+func (g givenHeaders) with(header map[string]string) (givenHeaders, error) {
+	g = givenHeaders{maps.Clone(g.Header), maps.Clone(g.spellings), maps.Clone(g.places)}
+	for name := range header {
+		if !isToken(name) {
+			return g, fmt.Errorf("headers: %.100q is not a header's name", name)
+		}
+		name = http.CanonicalHeaderKey(name)
+		delete(g.Header, name)
+		delete(g.places, name)
+	}
+	var err error
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		line := name + ":" + header[name]
+		if strings.Trim(header[name], " \t") == "" {
+			line = name + ";"
+		}
+		err = cmp.Or(err, g.add("headers", line))
+	}
+	return g, err
 }

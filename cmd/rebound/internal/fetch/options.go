@@ -63,7 +63,7 @@ func parseOptions(out *console.Console, args []string) (*options, error) {
 		return nil, err
 	case len(targets) == 0:
 		return nil, exit.Usagef("no URL given")
-	case f.Arg(0) == "exec" || f.Arg(0) == "plan":
+	case f.Arg(0) == "exec" || f.Arg(0) == "plan" || f.Arg(0) == "batch":
 		return nil, exit.Usagef("%s has to come before the flags", f.Arg(0))
 	case len(targets) > 1:
 		return nil, exit.Usagef("expected one URL but got %d arguments; to run a command, use rebound exec", len(targets))
@@ -80,7 +80,7 @@ func parseOptions(out *console.Console, args []string) (*options, error) {
 
 func (o *options) flagSet(out *console.Console) *flags.Set {
 	f := flags.New(help)
-	f.FullHelp = fullHelp
+	f.FullHelp, f.Policy.OnChange = fullHelp, out.Changed
 	o.retries.define(f)
 	o.saving.define(f)
 	o.headers.define(f)

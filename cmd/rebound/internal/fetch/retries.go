@@ -81,6 +81,11 @@ func (r *retries) settle(f *flags.Set) error {
 	return nil
 }
 
+// outOfTime is the failure of a request whose maxTime is up.
+func (r *retries) outOfTime() error {
+	return exit.Failf(exit.Temporary, "-m of %v exceeded", r.maxTime)
+}
+
 // attemptTimeout returns the AttemptTimeout of a request, whose default must not
 // undercut -m.
 func (r *retries) attemptTimeout(plainWrite bool) time.Duration {

@@ -117,7 +117,7 @@ func (t *transfer) hopPolicy() rebound.Policy {
 		e.Attempt += t.earlier
 		t.out.Retrying(e, cause)
 	}
-	p.OnGiveUp, p.OnChange = t.stop, t.out.Changed
+	p.OnGiveUp = t.stop
 	if t.retryTime > 0 {
 		p.Classify = t.stopWhenLate
 	}

@@ -26,14 +26,14 @@ type Set struct {
 	*pflag.FlagSet
 	Policy rebound.Policy
 
-	help                  string
+	Help                  string
 	FullHelp              string // for --help all, if there is more to say
 	wantHelp, wantVersion bool
 }
 
 // New returns the shared flags, for a form with the given help.
 func New(help string) *Set {
-	f := &Set{FlagSet: pflag.NewFlagSet("rebound", pflag.ContinueOnError), help: help}
+	f := &Set{FlagSet: pflag.NewFlagSet("rebound", pflag.ContinueOnError), Help: help}
 	f.SetOutput(io.Discard)
 	f.BoolVarP(&f.wantHelp, "help", "h", false, "")
 	f.BoolVar(&f.wantVersion, "version", false, "")
@@ -120,10 +120,10 @@ func (f *Set) Read(args []string) error {
 	case err != nil:
 		return flagError(err)
 	case f.wantHelp && f.Arg(0) == "all":
-		fmt.Print(cmp.Or(f.FullHelp, f.help))
+		fmt.Print(cmp.Or(f.FullHelp, f.Help))
 		return ErrAnswered
 	case f.wantHelp:
-		fmt.Print(f.help)
+		fmt.Print(f.Help)
 		return ErrAnswered
 	case f.wantVersion:
 		fmt.Println("rebound", Version())

@@ -25,7 +25,7 @@ const maxLinks = 40
 // lead to a regular file, which is still not ours to replace.
 var descriptor = regexp.MustCompile(`^/(dev|proc/[^/]+)/fd/\d+$`)
 
-// A Destination is a stream, or a file to replace.
+// A Destination is a stream, a file to replace, or memory.
 type Destination struct {
 	stream  *os.File
 	discard bool        // the stream is the null device
@@ -34,6 +34,8 @@ type Destination struct {
 	path    string
 	fresh   bool // the file must not exist yet
 	pending *pendingFile
+
+	memory *memory
 }
 
 // Find returns the Destination that path names; "" and "-" are standard output.
@@ -94,6 +96,9 @@ func linkTarget(path string) string {
 
 // Begin starts a file, or starts it over. Nothing shows of it until Commit.
 func (d *Destination) Begin() (err error) {
+	if d.memory != nil {
+		return nil
+	}
 	if d.stream != nil || d.pending.untouched() {
 		return nil
 	}
@@ -106,6 +111,9 @@ func (d *Destination) Begin() (err error) {
 
 // Receive copies all of src. Errors of src are to be ReadErrors.
 func (d *Destination) Receive(ctx context.Context, src io.Reader) error {
+	if d.memory != nil {
+		return d.memory.receive(src)
+	}
 	if d.stream == nil {
 		_, err := io.Copy(writer{d}, src)
 		return WriteFailure(err)
@@ -130,7 +138,7 @@ func (w writer) Write(p []byte) (int, error) {
 
 // Commit puts the file in its place.
 func (d *Destination) Commit() error {
-	if d.stream != nil {
+	if d.pending == nil {
 		return nil
 	}
 	return WriteFailure(d.pending.commit(d.fresh))

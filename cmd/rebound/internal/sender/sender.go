@@ -43,6 +43,11 @@ func New(pool *http.Transport, o *Options, spellings map[string]string, out *con
 	return s, s.setTLS(pool)
 }
 
+// Fork returns a Sender on the same connections, for requests that run beside those of s.
+func (s *Sender) Fork(spellings map[string]string) *Sender {
+	return &Sender{options: s.options, out: s.out, spellings: spellings, pool: s.pool, anonymous: s.anonymous, badBundle: s.badBundle}
+}
+
 type anonymousKey struct{}
 
 // Anonymous returns a context whose requests present no client certificate.
