@@ -73,7 +73,7 @@ func TestSlowBackend(t *testing.T) {
 
 func TestRateLimit(t *testing.T) {
 	eachRoute(t, func(t *testing.T, route route) {
-		r := newRig(t, route, settings{RateLimit: true}, nil)
+		r := newRig(t, route, settings{Rate: 20, Burst: 2}, nil)
 		r.backend.start(t)
 		r.underLoad(func() { r.awaitTroubled(callers) })
 

@@ -65,7 +65,7 @@ func TestLimiterLosesNothingAtAProxysLimit(t *testing.T) {
 		program  *program
 		settings settings
 	}{
-		"nginx limit_req":  {nginx, settings{RateLimit: true}},
+		"nginx limit_req":  {nginx, settings{Rate: 20, Burst: 2}},
 		"nginx limit_conn": {nginx, settings{AtOnce: 5}},
 		"haproxy maxconn":  {haproxy, settings{AtOnce: 5}},
 	} {

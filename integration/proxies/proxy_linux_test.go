@@ -59,15 +59,17 @@ type settings struct {
 	Backends        []string      // the balancer's
 	Generation      int           // in every answer, to show that a reload has happened
 	Timeout         time.Duration // for the backend's answer
-	RateLimit       bool
-	AtOnce          int  // nginx refuses more requests than this, and haproxy queues them for a second
-	OldUpstream     bool // nginx speaks HTTP/1.0 to the backend
-	MaxRequests     int  // on one connection to nginx
-	MaxStreams      int  // at once, on one connection to haproxy
-	Files           bool // nginx serves its folder "files"
-	Trickle         bool // and all but stops after the start of each
-	Redial          bool // haproxy tries a dead backend for three seconds, as by default
-	FreshUpstream   bool // Varnish reuses no connection to the backend
+	Rate, Burst     int           // of nginx's limit_req
+	Plain           bool          // nginx has no TLS
+	Counted         bool          // nginx logs a line for each request
+	AtOnce          int           // nginx refuses more requests than this, and haproxy queues them for a second
+	OldUpstream     bool          // nginx speaks HTTP/1.0 to the backend
+	MaxRequests     int           // on one connection to nginx
+	MaxStreams      int           // at once, on one connection to haproxy
+	Files           bool          // nginx serves its folder "files"
+	Trickle         bool          // and all but stops after the start of each
+	Redial          bool          // haproxy tries a dead backend for three seconds, as by default
+	FreshUpstream   bool          // Varnish reuses no connection to the backend
 }
 
 // A proxy is one running program.
@@ -113,7 +115,7 @@ func (p *proxy) writeConfig() {
 }
 
 func (p *proxy) url() string {
-	if p.program == varnish {
+	if p.program == varnish || p.settings.Plain {
 		return "http://" + p.settings.Listen
 	}
 	return "https://" + p.settings.Listen
