@@ -4,5 +4,5 @@
 //
 //	go test -run Report -svg ../../docs/img
 //
-// prints the tables of docs/interactive.md and draws its picture.
+// prints its table in bench/README.md, and draws its picture.
 package interactive

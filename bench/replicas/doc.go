@@ -4,5 +4,5 @@
 //
 //	go test -run Report -report
 //
-// prints the table of README.md.
+// prints its table in bench/README.md.
 package replicas

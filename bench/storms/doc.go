@@ -3,5 +3,5 @@
 //
 //	go test -run Report -timeout 60m -svg ../../docs/img
 //
-// prints the tables of README.md and docs/storms.md, and draws their pictures.
+// prints its tables in bench/README.md, and draws its pictures.
 package storms

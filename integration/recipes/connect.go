@@ -12,6 +12,16 @@ import (
 )
 
 // ConnectRetries is an interceptor for a connect.Client whose HTTP client is from rebound.NewClient.
+//
+//	connect.NewClient(connecthttp.NewTransport(rebound.NewClient(p), url), ConnectRetries)
+//
+// It works with the Connect, gRPC and gRPC-Web protocols. A unary method with an
+// idempotency_level in its schema is sent again after "unavailable", and after
+// whatever else the policy retries. Any other unary method is sent again only if
+// it never left. A stream gets no retry or timeout, so bound it with its context.
+//
+// gRPC-Web's "unavailable" is not retried if the handler set a header first,
+// since it then comes in the body.
 func ConnectRetries(next connect.ClientFunc) connect.ClientFunc {
 	return func(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {
 		return next(rebound.WithPolicy(ctx, func(p *rebound.Policy) {

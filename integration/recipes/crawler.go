@@ -16,6 +16,9 @@ func NewCrawler() *http.Client {
 }
 
 // Crawl fetches every URL, and hands each response to visit.
+//
+// A waiting request keeps its worker, so mix the hosts in urls, or one slow host
+// can take up all the workers.
 func Crawl(ctx context.Context, client *http.Client, urls []string, visit func(*http.Response) error) error {
 	errs, workers := make([]error, len(urls)), make(chan struct{}, 100)
 	var wg sync.WaitGroup

@@ -10,6 +10,9 @@ import (
 )
 
 // OverloadedStream is a Classify that retries a stream whose first event is Anthropic's overloaded_error.
+//
+// The caller sees nothing of the failed stream. A call now returns at the first
+// event, which has to come within the Budget. A later error goes to stream.Err.
 func OverloadedStream(e rebound.Event, v *rebound.Verdict) {
 	if e.Response == nil || !strings.HasPrefix(e.Response.Header.Get("Content-Type"), "text/event-stream") {
 		return

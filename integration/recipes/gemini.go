@@ -10,6 +10,9 @@ import (
 )
 
 // GeminiHint is a Classify that waits as long as a 429's RetryInfo asks, and stops if the day's quota is spent.
+//
+// Give genai the client as ClientConfig.HTTPClient, and leave its RetryOptions
+// unset. An answer can take minutes, so raise AttemptTimeout.
 func GeminiHint(e rebound.Event, v *rebound.Verdict) {
 	type detail struct {
 		RetryDelay string

@@ -97,6 +97,14 @@ func TestGitHubLimitsArriveTyped(t *testing.T) {
 	})
 }
 
+// NewClient's bare Base knows nothing of a host's addresses. Wrap hands over the Pool around it.
+func TestGitHubKeepsThePool(t *testing.T) {
+	client, err := NewGitHub(quick())
+	must(t, err)
+	_, bare := baseOf(client.Client()).(minuteHint).next.(*http.Transport)
+	equal(t, "minuteHint is over the bare transport", bare, false)
+}
+
 func githubInMemory(t *testing.T, h http.Handler) *github.Client {
 	url := "http://127.0.0.1/"
 	client, err := NewGitHub(quick(), github.WithURLs(&url, &url))

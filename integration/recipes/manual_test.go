@@ -35,18 +35,18 @@ func readText(t *testing.T, path string) string {
 	return strings.ReplaceAll(string(data), "\r\n", "\n")
 }
 
-func TestManualShowsExactlyThisCode(t *testing.T) {
-	unshown := snippets(t)
-	for _, page := range []string{"../../docs/recipes.md", "../../docs/sdks.md", "../../docs/moving.md", "../../docs/operating.md", "../../docs/proxies.md"} {
-		for _, block := range goBlock.FindAllStringSubmatch(readText(t, page), -1) {
-			code := strings.TrimSpace(block[1])
-			if _, ok := unshown[code]; !ok {
-				t.Errorf("%s has a snippet that is no file of this package:\n%s", page, code)
-			}
-			delete(unshown, code)
+func TestManualShowsOrLinksEveryRecipe(t *testing.T) {
+	page, unshown := readText(t, "../../docs/recipes.md"), snippets(t)
+	for _, block := range goBlock.FindAllStringSubmatch(page, -1) {
+		code := strings.TrimSpace(block[1])
+		if _, ok := unshown[code]; !ok {
+			t.Errorf("the manual has a snippet that is no file of this package:\n%s", code)
 		}
+		delete(unshown, code)
 	}
 	for _, name := range unshown {
-		t.Errorf("the manual does not show %s as it is", name)
+		if !strings.Contains(page, "(../integration/recipes/"+name+")") {
+			t.Errorf("the manual neither shows %s as it is, nor links to it", name)
+		}
 	}
 }

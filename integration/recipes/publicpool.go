@@ -12,6 +12,10 @@ import (
 )
 
 // PublicPool refuses to connect to a private address. It uses no proxy, which would hide the address.
+//
+// Use it as Base for URLs that come from users. A refused address is not
+// retried. Add any other range that leads into your network, such as a NAT64
+// prefix.
 func PublicPool() *rebound.Pool {
 	dialer := &net.Dialer{Timeout: 30 * time.Second, Control: refusePrivate}
 	return &rebound.Pool{Base: &http.Transport{

@@ -13,6 +13,10 @@ import (
 
 // RenewOn401 returns a client that replaces a token when the server rejects it.
 // login returns a source that fetches a new token on first use, as clientcredentials' TokenSource does.
+//
+// The rejected calls share one new token, and are sent again after the usual
+// wait, POSTs too. A token is replaced once a minute at most, so a 401 for the
+// new one goes to the caller. A call with no retry left gets a 425.
 func RenewOn401(p rebound.Policy, login func() oauth2.TokenSource) *http.Client {
 	p.ExtraStatuses = append(slices.Clip(p.ExtraStatuses), http.StatusTooEarly)
 	r := &renewer{next: new(rebound.Pool), login: login}

@@ -15,7 +15,8 @@ import (
 	"github.com/rebound/rebound"
 )
 
-// These tests run both libraries, to keep the manual's table of differences true.
+// These tests run both libraries, to keep true the differences that the manual and
+// retryablehttp.go list.
 
 func quickRetryable() *http.Client {
 	c := retryablehttp.NewClient()
@@ -101,16 +102,7 @@ func TestRetryableHTTPWaits(t *testing.T) {
 	}
 }
 
-// documented fails unless the manual has a row on the difference that a test shows.
-func documented(t *testing.T, topic string) {
-	t.Helper()
-	if !strings.Contains(readText(t, "../../docs/moving.md"), "\n| "+topic+" |") {
-		t.Errorf("the manual has no row %q", topic)
-	}
-}
-
 func TestRetryableHTTPErrorFromTheCheck(t *testing.T) {
-	documented(t, "Turning a response into an error")
 	url, refused := listen(t, unavailable), errors.New("refused by the check")
 
 	theirs := retryablehttp.NewClient()
@@ -125,7 +117,6 @@ func TestRetryableHTTPErrorFromTheCheck(t *testing.T) {
 }
 
 func TestRetryableHTTPCheckAfterACancel(t *testing.T) {
-	documented(t, "An attempt that the caller cancels")
 	var theirChecks, ourChecks int
 	theirs := retryablehttp.NewClient()
 	theirs.Logger = nil
@@ -144,7 +135,6 @@ func TestRetryableHTTPCheckAfterACancel(t *testing.T) {
 
 // A pool finds a request by its address, and only ever sees rebound's copy.
 func TestRetryableHTTPCancelRequest(t *testing.T) {
-	documented(t, "`Transport.CancelRequest`")
 	pool := new(http.Transport)
 	defer pool.CloseIdleConnections()
 	cancelled := func(rt http.RoundTripper, answer http.HandlerFunc) bool {

@@ -8,6 +8,9 @@ import (
 )
 
 // NewReverseProxy forwards requests to upstream, with retries.
+//
+// A client is waiting, so give p few attempts and a short BaseDelay. Upgrades
+// pass through, and a download that the upstream cuts is resumed.
 func NewReverseProxy(p rebound.Policy, upstream *url.URL) *httputil.ReverseProxy {
 	p.MaxBufferedBody = 1 << 20      // each upload in flight can hold this much
 	p.StallTimeout = rebound.NoLimit // a quiet stream ends when its client leaves

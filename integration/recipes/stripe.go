@@ -11,6 +11,10 @@ import (
 )
 
 // StripeConfig is for stripe.WithBackends(stripe.NewBackendsWithConfig(config)).
+//
+// The SDK gives each POST an Idempotency-Key, so writes are retried as freely as
+// reads. Unlike the SDK alone, this does not retry a malformed answer or a
+// proxy's 403 page.
 func StripeConfig(p rebound.Policy) *stripe.BackendConfig {
 	p.AttemptTimeout = cmp.Or(p.AttemptTimeout, 80*time.Second)   // as long as the SDK's own client waits
 	p.MaxBufferedResponse = cmp.Or(p.MaxBufferedResponse, 10<<20) // so that a cut answer is retried
