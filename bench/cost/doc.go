@@ -1,3 +1,3 @@
 // Package cost measures what a request that succeeds at once costs under
-// rebound and under its peers. docs/performance.md has the commands.
+// rebound and under its peers. bench/README.md has the commands.
 package cost

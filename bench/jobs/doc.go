@@ -4,5 +4,5 @@
 //
 //	go test -run Report -timeout 30m -svg ../../docs/img
 //
-// prints the tables of docs/limiter.md and draws its picture.
+// prints its tables in bench/README.md, and draws its picture.
 package jobs

@@ -2,11 +2,12 @@ package hosts
 
 import "time"
 
-// The throttle's numbers. docs/storms.md gives the rule in words.
+// The throttle's numbers. docs/retries.md gives the rule in short.
 const (
 	// capacity is how many calls may retry into a host that answers nothing.
-	// It bounds the debt and the passes too. With twice as many, a fleet of
-	// small clients would add a third to an outage.
+	// Ten are enough to notice a recovery. With twice as many, a fleet of small
+	// clients would add a third to an outage. It bounds the debt and the passes
+	// too, so that neither is remembered for long.
 	capacity = 10
 
 	// A retry that succeeds earns twice its cost. So a backlog clears at a
@@ -24,7 +25,10 @@ const (
 	slowestRefill = 30 * time.Second
 )
 
-// A bucket is one host's retry tokens.
+// A bucket is one host's retry tokens. A call that has had one never waits for
+// another, but its later retries are charged, which can leave a debt. Each first
+// attempt that is answered earns a pass, so that calls to one dead path cannot
+// take all retries from the others.
 type bucket struct {
 	tokens     float64
 	updated    time.Time
