@@ -1,6 +1,7 @@
 // Command rebound gives scripts the retry policy of package rebound.
 //
-//	rebound [flags] URL                       send an HTTP request, as curl -f would
+//	rebound [flags] URL                       send an HTTP request
+//	rebound curl ARGS                         the same, with curl's defaults and exit codes
 //	rebound exec [flags] -- COMMAND [ARG...]  run a command until it succeeds
 //	rebound plan [flags]                      print the waits that the flags give
 //
@@ -42,6 +43,8 @@ func run(ctx context.Context, out *console.Console, args []string) error {
 	}
 	var err error
 	switch args[0] {
+	case "curl":
+		err = fetch.RunCurl(ctx, out, args[1:])
 	case "exec":
 		err = exec.Run(ctx, out, args[1:])
 	case "plan":

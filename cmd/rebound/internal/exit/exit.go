@@ -27,13 +27,17 @@ type Failure struct {
 	Text string // empty if there is nothing to say
 
 	Usage bool // shown even under -s
+	cause error
 }
 
 func (f *Failure) Error() string { return f.Text }
 
-// Failf returns a Failure with the given code.
+func (f *Failure) Unwrap() error { return f.cause }
+
+// Failf returns a Failure with the given code. It wraps the operand of a %w.
 func Failf(code int, format string, args ...any) error {
-	return &Failure{Code: code, Text: fmt.Sprintf(format, args...)}
+	err := fmt.Errorf(format, args...)
+	return &Failure{Code: code, Text: err.Error(), cause: errors.Unwrap(err)}
 }
 
 // Usagef returns the Failure for a command line that cannot be run.
@@ -42,7 +46,7 @@ func Usagef(format string, args ...any) error {
 }
 
 // BrokenPipe ends the run as SIGPIPE would: a reader such as head has had enough.
-func BrokenPipe() error { return &Failure{Code: Signal + int(syscall.SIGPIPE)} }
+func BrokenPipe() error { return CurlWrite.Mark(&Failure{Code: Signal + int(syscall.SIGPIPE)}) }
 
 // Code returns the exit code for err, which is not nil.
 func Code(err error) int {

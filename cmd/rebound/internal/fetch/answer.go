@@ -20,6 +20,8 @@ const (
 	excerptTime = 500 * time.Millisecond
 )
 
+const checkFirst = "the write may have been applied, so check before sending it again"
+
 // answer decides whether the last response is a result or a failure.
 func (t *transfer) answer(ctx context.Context, resp *http.Response) error {
 	stopped, status := t.stopped.Load(), resp.StatusCode
@@ -43,9 +45,9 @@ func (t *transfer) answer(ctx context.Context, resp *http.Response) error {
 		text += t.excerpt(resp)
 	}
 	if stopped != nil {
-		return t.spent(text, *stopped)
+		return exit.CurlHTTPError.Mark(t.spent(text, *stopped))
 	}
-	return errors.New(text)
+	return exit.CurlHTTPError.Mark(errors.New(text))
 }
 
 // excerpt returns the start of an error's body, as the end of a sentence.
@@ -68,17 +70,18 @@ func (t *transfer) excerpt(resp *http.Response) (text string) {
 // transportFailure describes an error of the Transport. The code is for one
 // that the retries did not give up on.
 func (t *transfer) transportFailure(ctx context.Context, code int, err error) error {
+	curl := t.curlCode(ctx, err)
 	if stopped := t.stopped.Load(); stopped != nil {
 		var gaveUp *rebound.Error
 		if errors.As(err, &gaveUp) {
 			err = gaveUp.Err // its own advice names fields, and not flags
 		}
-		return t.spent(console.ErrorText(err), *stopped)
+		return curl.Mark(t.spent(console.ErrorText(err), *stopped))
 	}
 	if ctx.Err() != nil {
 		code = exit.Temporary
 	}
-	return exit.Failf(code, "%s", console.ErrorText(err))
+	return curl.Mark(exit.Failf(code, "%s", console.ErrorText(err)))
 }
 
 // spent is the failure of a request whose retries were given up.
@@ -87,7 +90,7 @@ func (t *transfer) spent(cause string, e rebound.Event) error {
 	case t.sent.Load():
 		return exit.Failf(exit.MaybeApplied, "%s", cause) // more time would not have brought a retry
 	case e.Reason == rebound.ReasonUnsafe: // as when a conditional write finds its own work done
-		return exit.Failf(exit.MaybeApplied, "%s; the write may have been applied, so check before sending it again", cause)
+		return exit.Failf(exit.MaybeApplied, "%s; %s", cause, checkFirst)
 	}
 	return t.limits.gaveUp(cause, e)
 }
@@ -98,6 +101,5 @@ func (t *transfer) warned(err error) error {
 	if err == nil || err.Error() == "" || !t.sent.Load() && !t.applied {
 		return err
 	}
-	return exit.Failf(exit.MaybeApplied, "%v; the write may have been applied, so check before sending it again"+
-		" (if repeating it is safe, add --idempotent or an Idempotency-Key header)", err)
+	return exit.Failf(exit.MaybeApplied, "%w; %s (if repeating it is safe, add --idempotent or an Idempotency-Key header)", err, checkFirst)
 }

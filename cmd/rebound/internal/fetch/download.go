@@ -49,20 +49,20 @@ func (t *transfer) open(ctx context.Context) error {
 		var path string
 		offered := t.offered
 		err := exit.UnlessEnded(ctx, func() (err error) {
-			dst, path, err = t.namedDestination(offered, t.typedURL)
+			dst, path, err = t.namedDestination(offered)
 			return err
 		})
 		switch {
 		case err != nil:
 			return err
 		case t.heads != nil && t.heads.SameFile(dst):
-			return fmt.Errorf("-J: %s is the file of -D", path)
+			return exit.CurlWrite.Mark(fmt.Errorf("-J: %s is the file of -D", path))
 		}
 		t.dst.Abandon()
 		t.dst, t.filename = dst, path
 	}
 	if err := t.dst.Begin(); err != nil {
-		return err
+		return exit.CurlWrite.Mark(err)
 	}
 	if t.dst.Live() { // else the transfer may yet start over
 		if err := t.dumpHeads(ctx); err != nil {
@@ -98,7 +98,7 @@ func (t *transfer) download(ctx context.Context, resp *http.Response, sum hash.H
 	case !errors.As(err, &broken):
 		return localError{err}
 	case errors.As(broken.Err, new(packingError)):
-		return broken.Err
+		return exit.CurlContentEncoding.Mark(broken.Err)
 	}
 	// Even a resource that changed half-way can be had by starting over.
 	t.broke = true

@@ -1,4 +1,4 @@
-// Package fetch is `rebound [flags] URL`.
+// Package fetch is `rebound [flags] URL` and `rebound curl`.
 //
 // A fetch tries its sources in turn: the URL, then each mirror. A transfer is
 // one try at a source, from its first request to the end of the body. A hop is
@@ -63,24 +63,28 @@ func Run(signals context.Context, out *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
+	return newFetch(o, out).run(signals)
+}
+
+func (f *fetch) run(signals context.Context) error {
 	ctx := signals
-	if o.maxTime > 0 {
+	if f.maxTime > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, o.maxTime, exit.Failf(exit.Temporary, "-m of %v exceeded", o.maxTime))
+		late := exit.CurlTimedOut.Mark(exit.Failf(exit.Temporary, "-m of %v exceeded", f.maxTime))
+		ctx, cancel = context.WithTimeoutCause(ctx, f.maxTime, late)
 		defer cancel()
 	}
-	f := newFetch(o, out)
 	defer f.store.Close()
 	if err := exit.UnlessEnded(ctx, f.prepare); err != nil {
 		return err
 	}
 	defer f.close()
 	if err := f.begin(); err != nil {
-		return err
+		return exit.CurlWrite.Mark(err)
 	}
 
-	err = f.last.warned(f.trySources(ctx))
-	out.EndMeter()
+	err := f.last.warned(f.trySources(ctx))
+	f.out.EndMeter()
 	if signals.Err() != nil {
 		return err
 	}
@@ -107,7 +111,7 @@ func (f *fetch) prepare() error {
 	}
 	for _, u := range append([]*url.URL{f.url}, f.mirrors...) {
 		if err := f.sender.CheckProxy(u); err != nil {
-			return exit.Usagef("%v", err)
+			return exit.CurlResolveProxy.Mark(exit.Usagef("%v", err))
 		}
 	}
 	f.transport.Base = timedBase{f.sender, f.attemptTime}
@@ -167,7 +171,7 @@ func (f *fetch) trySources(ctx context.Context) error {
 		case err == nil || errors.As(err, new(localError)):
 			return err
 		case final && transient:
-			return exit.Failf(exit.Temporary, "%v", err)
+			return exit.Failf(exit.Temporary, "%w", err)
 		case final || !f.canStartOver(ctx) || f.limits.spent():
 			return err
 		}
@@ -191,7 +195,8 @@ func (f *fetch) trySource(ctx context.Context, first hop, final bool) error {
 			e.Reason = f.limits.forbids(ctx, wait, f.policy.MaxAttempts != rebound.UnlimitedAttempts)
 		}
 		if e.Reason != "" {
-			return f.limits.gaveUp(err.Error(), e)
+			code, _ := exit.CurlCodeOf(err) // each break has one
+			return code.Mark(f.limits.gaveUp(err.Error(), e))
 		}
 		f.retried.Add(1)
 		f.out.Note(fmt.Sprintf("attempt %d failed: %v; starting over in %v", spent, err, console.Rounded(wait)))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
@@ -21,12 +22,15 @@ type options struct {
 	retries
 	saving
 	sending sender.Options
+	curl    bool // the form is `rebound curl`
 
-	flaggedURLs []string // from --url
-	typedURL    string
-	url         *url.URL
-	mirrors     []*url.URL
-	follow      bool
+	flaggedURLs  []string // from --url
+	typedURL     string
+	url          *url.URL
+	mirrors      []*url.URL
+	globOff      bool
+	follow       bool
+	maxRedirects int
 
 	method  string // -X, if given
 	headers headerFlags
@@ -55,31 +59,46 @@ const (
 
 func parseOptions(out *console.Console, args []string) (*options, error) {
 	o := new(options)
+	return o, o.parse(out, args)
+}
+
+func (o *options) parse(out *console.Console, args []string) error {
 	f := o.flagSet(out)
 	err := f.Read(args)
 	targets := append(f.Args(), o.flaggedURLs...)
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case len(targets) == 0:
-		return nil, exit.Usagef("no URL given")
-	case f.Arg(0) == "exec" || f.Arg(0) == "plan":
-		return nil, exit.Usagef("%s has to come before the flags", f.Arg(0))
+		return exit.Usagef("no URL given")
+	case f.Arg(0) == "curl" || f.Arg(0) == "exec" || f.Arg(0) == "plan":
+		return exit.Usagef("%s has to come before the flags", f.Arg(0))
 	case len(targets) > 1:
-		return nil, exit.Usagef("expected one URL but got %d arguments; to run a command, use rebound exec", len(targets))
+		return exit.Usagef("expected one URL but got %d arguments; to run a command, use rebound exec", len(targets))
 	}
 	o.typedURL = targets[0]
+	if o.curl && !o.globOff {
+		plain, ok := urls.WithoutGlob(o.typedURL)
+		if !ok {
+			return exit.CurlURLMalformat.Mark(exit.Usagef("the URL holds a glob, {} or []; add -g to send it as it is, or give each URL a line in rebound batch"))
+		}
+		o.typedURL = plain
+	}
 	if o.url, err = urls.Parse(o.typedURL); err != nil {
-		return nil, exit.Usagef("bad URL: %v", err)
+		return urlCode(err).Mark(exit.Usagef("bad URL: %v", err))
 	}
 	if o.upload != "" && o.upload != "-" {
 		urls.NameUpload(o.url, o.upload)
 	}
-	return o, cmp.Or(o.settle(f), o.check())
+	return cmp.Or(o.settle(f), o.check())
 }
 
 func (o *options) flagSet(out *console.Console) *flags.Set {
-	f := flags.New(help)
+	short := help
+	if o.curl {
+		short = curlHelp
+	}
+	f := flags.New(short)
 	f.FullHelp = fullHelp
 	o.retries.define(f)
 	o.saving.define(f)
@@ -100,12 +119,17 @@ func (o *options) defineRequest(f *flags.Set) {
 	f.Func("data-urlencode", "", o.addData(payload.Encoded))
 	f.Func("json", "", o.addData(payload.JSON))
 	f.FuncP("form", "F", "", flags.Add(&o.fields, payload.ParseField))
+	f.Func("form-string", "", flags.Add(&o.fields, payload.ParseText))
 	f.FuncP("upload-file", "T", "", flags.OnePath(&o.upload))
 	f.BoolVarP(&o.get, "get", "G", false, "")
 	f.BoolVarP(&o.head, "head", "I", false, "")
 	f.BoolVarP(&o.follow, "location", "L", false, "")
+	o.maxRedirects = defaultRedirects
+	f.Func("max-redirs", "", flags.Into(&o.maxRedirects, parseRedirects))
 	f.Func("mirror", "", flags.Add(&o.mirrors, urls.Parse))
-	f.BoolP("globoff", "g", true, "") // a URL is never expanded
+	f.BoolVarP(&o.globOff, "globoff", "g", false, "")
+	f.BoolP("disable", "q", true, "")   // .curlrc is never read
+	f.BoolP("list-only", "l", true, "") // it means nothing in HTTP
 }
 
 func (o *options) defineAnswer(f *flags.Set, out *console.Console) {
@@ -126,7 +150,8 @@ func (o *options) defineAnswer(f *flags.Set, out *console.Console) {
 	f.BoolVarP(&out.Silent, "silent", "s", false, "")
 	f.BoolVarP(&out.ShowError, "show-error", "S", false, "")
 	f.BoolVar(&out.NoMeter, "no-progress-meter", false, "")
-	f.BoolP("no-buffer", "N", true, "") // output is never buffered
+	f.BoolP("progress-bar", "#", true, "") // the meter is always a bar
+	f.BoolP("no-buffer", "N", true, "")    // output is never buffered
 }
 
 // check refuses flags that contradict each other.
@@ -177,7 +202,7 @@ func (o *options) showsHeads() bool { return o.include || o.head }
 // readsStatus reports a script that looks at the status itself. One that gives
 // a sum wants the file and nothing else.
 func (o *options) readsStatus() bool {
-	return (o.writeOut != nil || o.showsHeads() || o.fail == failNever) && o.sum == nil
+	return (o.writeOut != nil || o.showsHeads() || o.fail == failNever || o.curl) && o.sum == nil
 }
 
 func (o *options) addData(kind payload.Kind) func(string) error {
@@ -192,6 +217,17 @@ func parseMethod(text string) (string, error) {
 		return "", fmt.Errorf("%q is not an HTTP method", text)
 	}
 	return text, nil
+}
+
+func parseRedirects(text string) (int, error) {
+	switch n, err := strconv.Atoi(strings.TrimSpace(text)); {
+	case err != nil || n < -1:
+		return 0, fmt.Errorf("%q is not a whole number from 0, or -1", text)
+	case n == -1: // curl's "no limit", but a loop has to end
+		return maxPolls, nil
+	default:
+		return n, nil
+	}
 }
 
 func parseUser(text string) (*url.Userinfo, error) {

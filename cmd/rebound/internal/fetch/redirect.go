@@ -8,11 +8,12 @@ import (
 
 	"github.com/rebound/rebound"
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
 )
 
 const (
-	maxRedirects = 50 // as in curl
+	defaultRedirects = 50 // as in curl
 
 	// A redirect that asks for a wait of minPoll or more is a poll. The budget
 	// is meant to end those, and maxPolls does if there is none.
@@ -43,11 +44,14 @@ func (t *transfer) follow(ctx context.Context) (*http.Response, error) {
 		status := console.StatusText(resp)
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("%s redirects to a bad URL: %w", status, err)
+			return nil, urlCode(err).Mark(fmt.Errorf("%s redirects to a bad URL: %w", status, err))
 		case !t.hop.follow:
 			return nil, fmt.Errorf("%s redirects to %s://%s; add -L to follow it", status, next.target.Scheme, next.target.Host)
-		case t.result.Redirects-polls == maxRedirects || polls == maxPolls:
-			return nil, fmt.Errorf("still redirected after %d redirects", t.result.Redirects)
+		case t.result.Redirects-polls == t.maxRedirects || polls == maxPolls:
+			return nil, exit.CurlTooManyRedirects.Mark(fmt.Errorf("still redirected after %d redirects", t.result.Redirects))
+		}
+		if err := t.sender.CheckRedirect(next.target); err != nil {
+			return nil, err
 		}
 		t.result.Redirecting += time.Since(t.began)
 
@@ -57,7 +61,8 @@ func (t *transfer) follow(ctx context.Context) (*http.Response, error) {
 			t.began = time.Now()
 			cause := fmt.Sprintf("%s asks for a wait of %v", status, console.Rounded(wait))
 			if reason := t.limits.forbids(ctx, wait, false); reason != "" {
-				return nil, t.limits.gaveUp(cause, rebound.Event{Reason: reason, Attempt: t.result.Redirects + 1, Elapsed: t.limits.used()})
+				e := rebound.Event{Reason: reason, Attempt: t.result.Redirects + 1, Elapsed: t.limits.used()}
+				return nil, exit.CurlTimedOut.Mark(t.limits.gaveUp(cause, e))
 			}
 			t.out.Note(cause)
 			sleep(ctx, wait)

@@ -46,7 +46,7 @@ func (t *transfer) noteAnswer(resp *http.Response) error {
 	t.result.HeadsReceived += int64(len(head))
 	if t.showsHeads() || t.heads != nil {
 		if _, err := io.WriteString(&t.received, head); err != nil {
-			return localError{fmt.Errorf("the answer's headers: %w", err)}
+			return localError{exit.CurlWrite.Mark(fmt.Errorf("the answer's headers: %w", err))}
 		}
 	}
 	return nil
@@ -81,6 +81,9 @@ func (f *fetch) report(ctx context.Context, failure error) error {
 	}
 	r := t.result
 	r.URL, r.Filename, r.Err = f.typedURL, f.filename, cmp.Or(failure, err)
+	if f.curl {
+		r.Err = exit.AsCurl(r.Err)
+	}
 	r.Retries, r.Uploaded, r.Downloaded = int(f.retried.Load()), t.uploaded.Load(), t.downloaded.Load()
 	return cmp.Or(err, exit.UnlessEnded(ctx, func() error { return f.format.Print(&r) }))
 }

@@ -87,7 +87,7 @@ func (f *fetch) firstDestination() (*output.Destination, error) {
 	case f.namedByServer():
 		path = f.inDir(rand.Text())
 	case f.remoteName && !isFileName(name):
-		return nil, exit.Usagef("-O: the URL does not end in a file name; give one with -o")
+		return nil, exit.CurlWrite.Mark(exit.Usagef("-O: the URL does not end in a file name; give one with -o"))
 	case f.remoteName:
 		path = f.inDir(name)
 	case path != "" && path != "-":
@@ -106,12 +106,12 @@ func (f *fetch) firstDestination() (*output.Destination, error) {
 func (s *saving) find(flag, path string) (*output.Destination, error) {
 	if dir, _ := filepath.Split(path); s.createDirs && dir != "" {
 		if err := os.MkdirAll(dir, 0o750); err != nil { // curl's mode
-			return nil, exit.Usagef("--create-dirs: %v", err)
+			return nil, exit.CurlWrite.Mark(exit.Usagef("--create-dirs: %v", err))
 		}
 	}
 	dst, err := output.Find(path)
 	if err != nil {
-		return nil, exit.Usagef("%s: %v", flag, err)
+		return nil, exit.CurlWrite.Mark(exit.Usagef("%s: %v", flag, err))
 	}
 	return dst, nil
 }
@@ -136,10 +136,13 @@ func isFileName(name string) bool {
 }
 
 // namedDestination opens the output of -J, given the name that the server offered.
-func (s *saving) namedDestination(offered, typedURL string) (dst *output.Destination, path string, err error) {
-	switch name := cmp.Or(offered, urls.FileName(typedURL)); {
+func (o *options) namedDestination(offered string) (dst *output.Destination, path string, err error) {
+	switch name := cmp.Or(offered, urls.FileName(o.typedURL)); {
+	case isFileName(name) && offered == "" && o.curl: // the user's own name, as under -O
+		path = o.inDir(name)
+		dst, err = output.Find(path)
 	case isFileName(name):
-		path = s.inDir(name)
+		path = o.inDir(name)
 		dst, err = output.Fresh(path)
 	case offered != "":
 		err = fmt.Errorf("the server's file name %.200q cannot be used; give one with -o", offered)
@@ -147,7 +150,7 @@ func (s *saving) namedDestination(offered, typedURL string) (dst *output.Destina
 		err = errors.New("neither the server nor the URL gives a file name; give one with -o")
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("-J: %w", err)
+		return nil, "", exit.CurlWrite.Mark(fmt.Errorf("-J: %w", err))
 	}
 	return dst, path, nil
 }

@@ -36,7 +36,7 @@ func New(help string) *Set {
 	f := &Set{FlagSet: pflag.NewFlagSet("rebound", pflag.ContinueOnError), help: help}
 	f.SetOutput(io.Discard)
 	f.BoolVarP(&f.wantHelp, "help", "h", false, "")
-	f.BoolVar(&f.wantVersion, "version", false, "")
+	f.BoolVarP(&f.wantVersion, "version", "V", false, "")
 
 	p := &f.Policy
 	f.Func("attempts", "", Into(&p.MaxAttempts, values.Attempts))

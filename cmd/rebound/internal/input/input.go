@@ -17,11 +17,11 @@ func Open(flag, path string) (*os.File, error) {
 		return os.Stdin, nil
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, exit.Usagef("%s: %s is a directory", flag, path)
+		return nil, exit.CurlRead.Mark(exit.Usagef("%s: %s is a directory", flag, path))
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, exit.Usagef("%s: %v", flag, err)
+		return nil, exit.CurlRead.Mark(exit.Usagef("%s: %v", flag, err))
 	}
 	return file, nil
 }

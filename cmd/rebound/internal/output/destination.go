@@ -168,7 +168,7 @@ func WriteFailure(err error) error {
 	case errors.Is(err, syscall.EPIPE):
 		return exit.BrokenPipe()
 	}
-	return fmt.Errorf("cannot write the output: %w", err)
+	return exit.CurlWrite.Mark(fmt.Errorf("cannot write the output: %w", err))
 }
 
 // A ReadError is a failure of what is being copied, and not of the Destination.

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/input"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
 )
@@ -85,7 +86,7 @@ func Join(parts []Part, store *spool.Spool) (*io.SectionReader, error) {
 			_, err = io.Copy(dst, src)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", part.Kind, err)
+			return nil, exit.CurlRead.Mark(fmt.Errorf("%s: %w", part.Kind, err))
 		}
 	}
 	return store.Reader(), nil

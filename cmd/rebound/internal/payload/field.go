@@ -29,6 +29,15 @@ var typeByExtension = map[string]string{
 
 func typeOf(name string) string { return typeByExtension[strings.ToLower(filepath.Ext(name))] }
 
+// ParseText reads name=text, in which no character is special.
+func ParseText(text string) (Field, error) {
+	name, value, ok := strings.Cut(text, "=")
+	if !ok || name == "" {
+		return Field{}, errors.New("expected NAME=TEXT")
+	}
+	return Field{name: name, value: value}, nil
+}
+
 // ParseField reads name=text, name=@FILE or name=<FILE, and the ;type= and
 // ;filename= after it. Its errors quote no value, which may be a secret.
 func ParseField(text string) (Field, error) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
 )
 
@@ -29,7 +30,7 @@ type unchanged struct {
 func (u unchanged) ReadAt(p []byte, off int64) (int, error) {
 	n, err := u.file.ReadAt(p, off)
 	if now, statErr := u.file.Stat(); statErr == nil && (now.Size() != u.was.Size() || !now.ModTime().Equal(u.was.ModTime())) {
-		return 0, fmt.Errorf("%s changed while it was being sent", u.file.Name())
+		return 0, exit.CurlRead.Mark(fmt.Errorf("%s changed while it was being sent", u.file.Name()))
 	}
 	return n, err
 }

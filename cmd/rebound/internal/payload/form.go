@@ -60,7 +60,7 @@ func Form(fields []Field, contentType, givenAt string, store *spool.Spool) (*io.
 			_, err = io.Copy(part, src)
 		}
 		if err != nil {
-			return nil, "", fmt.Errorf("-F: %w", err)
+			return nil, "", exit.CurlRead.Mark(fmt.Errorf("-F: %w", err))
 		}
 		if large != nil {
 			catchUp()

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
 )
 
@@ -42,13 +43,13 @@ func parseProxy(text string) (*url.URL, error) {
 // proxyFor returns the proxy that req goes through, or nil.
 func (o *Options) proxyFor(req *http.Request) (*url.URL, error) {
 	switch {
-	case o.socket != "" || exempt(strings.ToLower(req.URL.Hostname()), urls.Port(req.URL)):
+	case o.socket != "" || o.exempt(strings.ToLower(req.URL.Hostname()), urls.Port(req.URL)):
 		return nil, nil
 	case o.proxyGiven:
 		return o.proxy, nil
 	}
 	name, text := variable(req.URL.Scheme + "_proxy")
-	forScheme := text != ""
+	forScheme := text != "" && (name != "HTTP_PROXY" || !o.CurlVariables)
 	if !forScheme {
 		name, text = variable("all_proxy")
 	}
@@ -56,7 +57,7 @@ func (o *Options) proxyFor(req *http.Request) (*url.URL, error) {
 	switch {
 	case err != nil: // net/http would go direct, or take a piece of the text for the host
 		return nil, fmt.Errorf("%s: %w", name, err)
-	case forScheme:
+	case forScheme && !o.CurlVariables:
 		return http.ProxyFromEnvironment(req)
 	}
 	return proxy, nil
@@ -65,7 +66,7 @@ func (o *Options) proxyFor(req *http.Request) (*url.URL, error) {
 // CheckProxy returns an error if u's proxy is named by a bad variable.
 func (s *Sender) CheckProxy(u *url.URL) error {
 	_, err := s.options.proxyFor(&http.Request{URL: u})
-	return err
+	return exit.CurlResolveProxy.Mark(err)
 }
 
 // variable returns the spelling that counts, and its value. As in curl, lower
@@ -79,19 +80,27 @@ func variable(lower string) (name, value string) {
 }
 
 // settleVariables makes net/http, which prefers upper case, read what variable does.
-func settleVariables() {
-	for _, name := range []string{"http_proxy", "https_proxy", "no_proxy"} {
+func (o *Options) settleVariables() {
+	for _, name := range []string{"http_proxy", "https_proxy"} {
 		_, value := variable(name)
 		_ = os.Setenv(strings.ToUpper(name), value) // it came from the environment, so it is valid there
 	}
+	_ = os.Setenv("NO_PROXY", o.noProxyList())
 }
 
-// exempt reports whether no_proxy covers a host. net/http applies that variable
-// only to the proxies that it has read itself.
-func exempt(host, port string) bool {
+func (o *Options) noProxyList() string {
+	if o.noProxy != nil {
+		return *o.noProxy
+	}
 	_, list := variable("no_proxy")
+	return list
+}
+
+// exempt reports whether --noproxy or no_proxy covers a host. net/http applies
+// that variable only to the proxies that it has read itself.
+func (o *Options) exempt(host, port string) bool {
 	ip, _ := netip.ParseAddr(host)
-	for entry := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(list), ",", " ")) {
+	for entry := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(o.noProxyList()), ",", " ")) {
 		if name, only, err := net.SplitHostPort(entry); err == nil && only == port {
 			entry = name
 		}

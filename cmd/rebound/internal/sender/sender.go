@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound/cmd/rebound/internal/console"
+	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/urls"
 )
 
@@ -32,7 +33,7 @@ type Sender struct {
 // New sets up pool as the flags say.
 func New(pool *http.Transport, o *Options, spellings map[string]string, out *console.Console) (*Sender, error) {
 	pool.DisableCompression = true // or a .tar.gz could arrive unpacked
-	settleVariables()
+	o.settleVariables()
 	pool.Proxy = o.proxyFor
 	if o.http1 {
 		pool.Protocols = new(http.Protocols)
@@ -54,11 +55,19 @@ func Anonymous(ctx context.Context) context.Context {
 func (s *Sender) Check(u *url.URL) error {
 	switch {
 	case s.options.denied[u.Scheme]:
-		return fmt.Errorf("--proto does not allow %s", u.Scheme)
+		return exit.CurlUnsupportedProtocol.Mark(fmt.Errorf("--proto does not allow %s", u.Scheme))
 	case u.Scheme == "https" && s.badBundle != nil:
-		return errors.New(s.badBundle.Error()) // no usage error: a redirect can lead here
+		return exit.CurlCACertFile.Mark(errors.New(s.badBundle.Error())) // no usage error: a redirect can lead here
 	}
 	return s.CheckProxy(u)
+}
+
+// CheckRedirect returns an error if no redirect may lead to u.
+func (s *Sender) CheckRedirect(u *url.URL) error {
+	if s.options.deniedRedirects[u.Scheme] {
+		return exit.CurlUnsupportedProtocol.Mark(fmt.Errorf("--proto-redir does not allow %s", u.Scheme))
+	}
+	return nil
 }
 
 // TakeRecord returns the record of the latest attempt since it was last called,

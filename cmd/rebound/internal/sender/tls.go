@@ -22,7 +22,7 @@ func trust(source, path string) (*x509.CertPool, error) {
 	if err == nil && !roots.AppendCertsFromPEM([]byte(pem)) {
 		err = exit.Usagef("%s: %s holds no PEM certificate", source, path)
 	}
-	return roots, err
+	return roots, exit.CurlCACertFile.Mark(err)
 }
 
 // identity returns the client's certificate, or nil if none was given.
@@ -71,5 +71,5 @@ func (s *Sender) setTLS(base *http.Transport) (err error) {
 		// With Certificates, crypto/tls would hold back one that it thinks the server will refuse.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return cert, nil }
 	}
-	return err
+	return exit.CurlClientCertificate.Mark(err)
 }

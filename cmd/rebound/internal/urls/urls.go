@@ -29,6 +29,28 @@ func Parse(text string) (*url.URL, error) {
 	return Resolve(new(url.URL), text)
 }
 
+// brackets matches each bracket and brace, within what makes it plain text to
+// curl: a backslash, an empty pair, or an IPv6 address.
+var brackets = regexp.MustCompile(`\\[][{}]|\[\]|\[[[:xdigit:]]*:[[:xdigit:]]*:[[:xdigit:].:]*(%[^]]*)?\]|[][{}]`)
+
+// WithoutGlob returns the one URL that text stands for in curl. It reports false
+// if curl would take text for a pattern.
+func WithoutGlob(text string) (plain string, ok bool) {
+	ok = true
+	plain = brackets.ReplaceAllStringFunc(text, func(match string) string {
+		ok = ok && len(match) > 1
+		return strings.TrimPrefix(match, `\`)
+	})
+	return plain, ok
+}
+
+// A SchemeError is a URL's scheme, which is not supported.
+type SchemeError string
+
+func (e SchemeError) Error() string {
+	return fmt.Sprintf("the scheme is %q, not http or https", string(e))
+}
+
 // Resolve returns where ref leads from base, with its dot segments removed. A %
 // that starts no escape stays as it is, and then only [Path] has the true path.
 func Resolve(base *url.URL, ref string) (*url.URL, error) {
@@ -51,7 +73,7 @@ func Resolve(base *url.URL, ref string) (*url.URL, error) {
 		*part = strings.ReplaceAll(*part, stray, "%")
 	}
 	if u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("the scheme is %q, not http or https", u.Scheme)
+		return nil, SchemeError(u.Scheme)
 	}
 	if u.Hostname() == "" {
 		return nil, errors.New("it has no host")
