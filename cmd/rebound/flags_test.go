@@ -40,6 +40,12 @@ func TestUsageErrorsNameTheCauseAndSendNothing(t *testing.T) {
 		"URL -fnume:secret":                " -n is not supported",
 		"URL --url URL":                    "one URL",
 		"URL -C 100":                       "only -C - is supported",
+		"URL --max-redirs -2":              "--max-redirs",
+		"URL --form-string secret":         "NAME=TEXT",
+		"-s curl URL":                      "curl has to come before",
+		"curl":                             "no URL",
+		"curl URL URL":                     "one URL",
+		"curl URL -n":                      "-n is not supported",
 		"URL -b jar":                       "a cookie file is not supported",
 		"URL -r a-b":                       "-r",
 		"URL -A secret\x01":                "-A",
@@ -99,6 +105,7 @@ func TestHelpFitsAScreen(t *testing.T) {
 	const common = "--attempts --delay --max-delay --multiplier --schedule --jitter --attempt-timeout --budget "
 	for line, own := range map[string]string{
 		"--help":      "-X -H -d --data-binary --json -T -u -o -L -s -S --cacert -f -m --stall-timeout --retry-status --idempotent --sha256 --mirror",
+		"curl --help": "drop-in",
 		"exec --help": "--stop-on",
 		"help plan":   "plan",
 	} {
@@ -140,4 +147,5 @@ func TestARefusedHeaderNamesItsFileAndLine(t *testing.T) {
 func TestVersion(t *testing.T) {
 	t.Parallel()
 	command(t, "--version").exits(0).prints("rebound (devel)\n")
+	command(t, "curl", "-V").exits(0).prints("rebound (devel)\n")
 }

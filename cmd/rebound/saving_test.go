@@ -20,7 +20,7 @@ func TestTheLongestNameIsSaved(t *testing.T) {
 	get(t, "-o", name, serve(t, answer(200, "new")).URL).exits(0).holds(name, "new").leaves(name)
 }
 
-func TestAnOldPartIsNotContinued(t *testing.T) {
+func TestAnExistingTargetIsReplacedAndNotContinued(t *testing.T) {
 	t.Parallel()
 	s := serve(t, ranged("whole file"))
 	get(t, "-C", "-", "-O", s.URL+"/f").file("f", "stale").exits(0).holds("f", "whole file")

@@ -20,6 +20,9 @@ type version struct {
 	partial              bool // it has a Content-Range, whatever its status
 }
 
+// versionHeaders are all the headers that read looks at.
+var versionHeaders = []string{"Etag", "Last-Modified", "Date", "Content-Encoding", "Content-Range", "Repr-Digest", "Digest", "X-Goog-Hash"}
+
 func (v *version) read(resp *http.Response) {
 	h := resp.Header
 	v.status, v.length, v.decoded = int32(resp.StatusCode), -1, resp.Uncompressed

@@ -34,7 +34,12 @@ func (t *transfer) answer(ctx context.Context, resp *http.Response) error {
 	}
 	isError := stopped != nil || status >= http.StatusBadRequest
 	text := console.StatusText(resp)
+	code := exit.CurlHTTPError
 	switch {
+	case t.holdsPart(): // which must not be lost to an error page
+		if text += t.excerpt(resp); !isError || t.fail == failNever {
+			code = exit.CurlRange
+		}
 	case isError && t.final && t.fail == failWithBody && t.sum == nil:
 		if err := t.deliver(ctx, resp); err != nil {
 			return fmt.Errorf("%s: %w", text, err)
@@ -45,9 +50,9 @@ func (t *transfer) answer(ctx context.Context, resp *http.Response) error {
 		text += t.excerpt(resp)
 	}
 	if stopped != nil {
-		return exit.CurlHTTPError.Mark(t.spent(text, *stopped))
+		return code.Mark(t.spent(text, *stopped))
 	}
-	return exit.CurlHTTPError.Mark(errors.New(text))
+	return code.Mark(errors.New(text))
 }
 
 // excerpt returns the start of an error's body, as the end of a sentence.

@@ -23,7 +23,7 @@ func (t *transfer) curlCode(ctx context.Context, err error) exit.CurlCode {
 	_, tunnel := fault.ConnectStatus(err)
 	closed := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || errors.As(err, new(attemptTime)):
 		return exit.CurlTimedOut
 	case lookup && errors.As(err, &op) && op.Op == "proxyconnect":
 		return exit.CurlResolveProxy

@@ -16,15 +16,17 @@ import (
 
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/output"
+	"github.com/rebound/rebound/internal/resume"
 )
 
 // deliver writes the answer to the destination.
 func (t *transfer) deliver(ctx context.Context, resp *http.Response) error {
 	t.out.EndMeter()
 	if resp.StatusCode == http.StatusNotModified && !t.showsHeads() {
+		_ = t.part.Drop()
 		return t.checkKeptFile() // the old file is the one that is still good
 	}
-	if err := t.open(ctx); err != nil {
+	if err := t.open(ctx, resp); err != nil {
 		return localError{err}
 	}
 	sum := sha256.New()
@@ -34,6 +36,10 @@ func (t *transfer) deliver(ctx context.Context, resp *http.Response) error {
 		}
 	}
 	if err := t.checkSum(sum); err != nil {
+		if _ = t.part.Drop(); t.resumedAt() > 0 {
+			t.out.Note(fmt.Sprintf("%v; starting anew, without the kept part", err))
+			return errAskAgain
+		}
 		return err
 	}
 	if err := t.dst.Commit(); err != nil {
@@ -43,7 +49,7 @@ func (t *transfer) deliver(ctx context.Context, resp *http.Response) error {
 }
 
 // open readies the destination for the body, and writes what comes before that.
-func (t *transfer) open(ctx context.Context) error {
+func (t *transfer) open(ctx context.Context, resp *http.Response) error {
 	if t.namedByServer() {
 		var dst *output.Destination
 		var path string
@@ -61,8 +67,8 @@ func (t *transfer) open(ctx context.Context) error {
 		t.dst.Abandon()
 		t.dst, t.filename = dst, path
 	}
-	if err := t.dst.Begin(); err != nil {
-		return exit.CurlWrite.Mark(err)
+	if err := t.beginFile(resp); err != nil {
+		return err
 	}
 	if t.dst.Live() { // else the transfer may yet start over
 		if err := t.dumpHeads(ctx); err != nil {
@@ -77,14 +83,19 @@ func (t *transfer) open(ctx context.Context) error {
 
 func (t *transfer) download(ctx context.Context, resp *http.Response, sum hash.Hash) error {
 	raw := &meteredAnswer{Reader: resp.Body, position: &t.downloaded, report: func(int64) {}}
-	if !t.dst.IsTerminal() {
+	resumed := t.resumedAt() > 0
+	switch {
+	case resumed:
+		_, length := t.rest.Extent()
+		raw.report = t.out.Meter("resuming", length-t.resumedAt())
+	case !t.dst.IsTerminal():
 		raw.report = t.out.Meter("receiving", resp.ContentLength)
 	}
 	var body io.Reader = raw
 	if t.compressed { // above the resuming, which counts packed bytes
 		body = unpacked(body, resp.Header)
 	}
-	if t.sum != nil {
+	if t.sum != nil && !resumed {
 		body = io.TeeReader(body, sum)
 	}
 	began := time.Now()
@@ -93,6 +104,8 @@ func (t *transfer) download(ctx context.Context, resp *http.Response, sum hash.H
 
 	var broken output.ReadError
 	switch {
+	case err == nil && resumed:
+		return t.finishPart(sum)
 	case err == nil:
 		return nil
 	case !errors.As(err, &broken):
@@ -100,9 +113,17 @@ func (t *transfer) download(ctx context.Context, resp *http.Response, sum hash.H
 	case errors.As(broken.Err, new(packingError)):
 		return exit.CurlContentEncoding.Mark(broken.Err)
 	}
-	// Even a resource that changed half-way can be had by starting over.
+	return t.brokeOff(ctx, broken.Err)
+}
+
+// brokeOff is the failure of a body. Even a resource that changed half-way can
+// be had by starting over.
+func (t *transfer) brokeOff(ctx context.Context, err error) error {
 	t.broke = true
-	return fmt.Errorf("the answer broke off after %d bytes: %w", t.downloaded.Load(), t.transportFailure(ctx, exit.Temporary, broken.Err))
+	if errors.Is(err, resume.ErrMismatch) { // the last bytes may already be wrong
+		_ = t.part.Drop()
+	}
+	return fmt.Errorf("the answer broke off after %d bytes: %w", t.downloaded.Load(), t.transportFailure(ctx, exit.Temporary, err))
 }
 
 func (s *saving) checkSum(sum hash.Hash) error {

@@ -49,6 +49,9 @@ type fetch struct {
 	dumped   bool                // heads has been written
 	format   writeout.Format
 
+	part    *output.Part // dst's, under -C -; else nil
+	refuted bool         // the server did not continue it
+
 	last    *transfer
 	retried atomic.Int64
 }
@@ -83,7 +86,8 @@ func (f *fetch) run(signals context.Context) error {
 		return exit.CurlWrite.Mark(err)
 	}
 
-	err := f.last.warned(f.trySources(ctx))
+	err := f.trySources(ctx)
+	err = f.last.warned(f.withPartNote(err))
 	f.out.EndMeter()
 	if signals.Err() != nil {
 		return err
@@ -142,8 +146,14 @@ func (f *fetch) prepare() error {
 // begin creates the temporary files. It is not part of prepare, which a signal
 // leaves running, so that close finds them all.
 func (f *fetch) begin() error {
-	if err := f.dst.Begin(); err != nil {
-		return exit.Usagef("%s: %v", f.outputFlag(), err)
+	unclaimed := f.claimPart()
+	if f.part == nil {
+		if err := f.dst.Begin(); err != nil {
+			return exit.Usagef("%s: %v", f.outputFlag(), err)
+		}
+	}
+	if unclaimed != nil {
+		f.out.Note(fmt.Sprintf("-C -: %v; this run starts anew, and keeps no part", unclaimed))
 	}
 	if f.heads != nil {
 		if err := f.heads.Begin(); err != nil {
@@ -180,11 +190,15 @@ func (f *fetch) trySources(ctx context.Context) error {
 	}
 }
 
-// trySource starts a download over if it broke and could not be resumed.
+// trySource starts a new transfer if a download broke and the library could not
+// resume it. That starts over, or goes on from the part of -C -.
 func (f *fetch) trySource(ctx context.Context, first hop, final bool) error {
 	for spent := 0; ; {
 		t := f.newTransfer(first, final, spent)
 		err := t.run(ctx)
+		if errors.Is(err, errAskAgain) {
+			continue
+		}
 		if !t.broke || t.stopped.Load() != nil || !safety.ReadOnly(first.verb) || !f.canStartOver(ctx) {
 			return err
 		}
@@ -199,7 +213,11 @@ func (f *fetch) trySource(ctx context.Context, first hop, final bool) error {
 			return code.Mark(f.limits.gaveUp(err.Error(), e))
 		}
 		f.retried.Add(1)
-		f.out.Note(fmt.Sprintf("attempt %d failed: %v; starting over in %v", spent, err, console.Rounded(wait)))
+		next := "starting over"
+		if f.holdsPart() {
+			next = "resuming"
+		}
+		f.out.Note(fmt.Sprintf("attempt %d failed: %v; %s in %v", spent, err, next, console.Rounded(wait)))
 		sleep(ctx, wait)
 	}
 }

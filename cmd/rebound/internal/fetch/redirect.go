@@ -3,6 +3,7 @@ package fetch
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -19,6 +20,10 @@ const (
 	// is meant to end those, and maxPolls does if there is none.
 	minPoll  = time.Second
 	maxPolls = 10_000
+
+	// These bound the reading of a redirect's body, which only saves a connection.
+	maxDrain  = 64 << 10
+	drainTime = 100 * time.Millisecond
 )
 
 // follow returns the first response that is not a redirect to follow.
@@ -40,7 +45,7 @@ func (t *transfer) follow(ctx context.Context) (*http.Response, error) {
 		if !t.hop.follow && t.readsStatus() {
 			return resp, nil
 		}
-		_ = resp.Body.Close()
+		drain(resp.Body)
 		status := console.StatusText(resp)
 		switch {
 		case err != nil:
@@ -72,6 +77,12 @@ func (t *transfer) follow(ctx context.Context) (*http.Response, error) {
 		}
 		t.hop, t.result.RedirectURL = next, ""
 	}
+}
+
+func drain(body io.ReadCloser) {
+	defer body.Close()
+	defer time.AfterFunc(drainTime, func() { _ = body.Close() }).Stop()
+	_, _ = io.CopyN(io.Discard, body, maxDrain)
 }
 
 func isRedirect(resp *http.Response) bool {

@@ -27,7 +27,7 @@ type saving struct {
 	headerName bool // -J
 	dir        string
 	createDirs bool
-	continues  bool   // -C -, which changes nothing: an old part could not be checked
+	continues  bool   // -C -
 	sum        []byte // nil if not given
 }
 
@@ -85,7 +85,9 @@ func (f *fetch) firstDestination() (*output.Destination, error) {
 	path := f.output
 	switch name := urls.FileName(f.typedURL); {
 	case f.namedByServer():
-		path = f.inDir(rand.Text())
+		if path = f.inDir(rand.Text()); f.curl {
+			f.filename = f.inDir(name) // until the server offers another
+		}
 	case f.remoteName && !isFileName(name):
 		return nil, exit.CurlWrite.Mark(exit.Usagef("-O: the URL does not end in a file name; give one with -o"))
 	case f.remoteName:

@@ -13,6 +13,7 @@ import (
 	"github.com/rebound/rebound/cmd/rebound/internal/sender"
 	"github.com/rebound/rebound/cmd/rebound/internal/spool"
 	"github.com/rebound/rebound/cmd/rebound/internal/writeout"
+	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/safety"
 )
 
@@ -30,6 +31,9 @@ type transfer struct {
 	attempts int                           // of the hop, up to its answer
 	stopped  atomic.Pointer[rebound.Event] // why the retries were given up
 	broke    bool                          // the answer's body did
+
+	resource string        // what the hop asks for, under -C -
+	rest     *continuation // nil unless it asks for the rest of the part
 
 	plainWrite bool        // the hop could be applied twice if it were sent twice
 	sent       atomic.Bool // a plain write has left, and the server has not turned it down
@@ -67,6 +71,9 @@ func (t *transfer) run(ctx context.Context) error {
 		context.AfterFunc(requests, func() { _ = resp.Body.Close() })
 	}
 	defer t.attemptTime.watch(t.began, cancel)()
+	if err := t.rejoin(ctx, resp); err != nil {
+		return err
+	}
 	return t.answer(ctx, resp)
 }
 
@@ -80,6 +87,7 @@ func (t *transfer) send(ctx context.Context) (*http.Response, error) {
 		t.uploaded.Store(position)
 		meter(position)
 	})
+	req = t.askForRest(req)
 	t.uploaded.Store(0)
 	t.result.Request, t.result.Response, t.result.Facts, t.began = req, nil, sender.Facts{}, time.Now()
 	if err := t.sender.Check(req.URL); err != nil {
@@ -95,6 +103,9 @@ func (t *transfer) send(ctx context.Context) (*http.Response, error) {
 	policy := t.hopPolicy()
 	resp, err := t.transport.RoundTrip(req.WithContext(rebound.WithPolicy(ctx, func(p *rebound.Policy) { *p = policy })))
 	t.noteAttempt()
+	if err != nil && t.rest != nil && fault.Malformed(err) {
+		return nil, t.refute()
+	}
 	if err != nil {
 		return nil, t.transportFailure(ctx, exit.Permanent, err)
 	}

@@ -3,6 +3,7 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type Destination struct {
 	path    string
 	fresh   bool // the file must not exist yet
 	pending *pendingFile
+	part    *Part // keeps pending for another run; nil unless it was claimed
 }
 
 // Find returns the Destination that path names; "" and "-" are standard output.
@@ -92,13 +94,29 @@ func linkTarget(path string) string {
 	return path
 }
 
+// Claim makes a file that is not yet begun a Part, which Receive adds to unless
+// Begin is called. It returns nil for a stream. After an error d is as before.
+func (d *Destination) Claim() (_ *Part, err error) {
+	if d.stream != nil {
+		return nil, nil
+	}
+	if d.part, err = claimPart(d.path); err != nil {
+		return nil, err
+	}
+	d.pending = d.part.file
+	return d.part, nil
+}
+
 // Begin starts a file, or starts it over. Nothing shows of it until Commit.
 func (d *Destination) Begin() (err error) {
-	if d.stream != nil || d.pending.untouched() {
-		return nil
+	switch {
+	case d.part != nil:
+		d.pending, err = d.part.begin()
+	case d.stream == nil && !d.pending.untouched():
+		d.Abandon()
+		d.pending, err = newPendingFile(d.path)
 	}
-	d.Abandon()
-	if d.pending, err = newPendingFile(d.path); err != nil {
+	if err != nil {
 		return fmt.Errorf("cannot create a file in %s: %w", filepath.Dir(d.path), exit.WithoutPath(err))
 	}
 	return nil
@@ -107,8 +125,9 @@ func (d *Destination) Begin() (err error) {
 // Receive copies all of src. Errors of src are to be ReadErrors.
 func (d *Destination) Receive(ctx context.Context, src io.Reader) error {
 	if d.stream == nil {
+		done := d.part.receiving()
 		_, err := io.Copy(writer{d}, src)
-		return WriteFailure(err)
+		return WriteFailure(cmp.Or(done(), err))
 	}
 	return exit.UnlessEnded(ctx, func() error {
 		_, err := io.Copy(writer{d}, src)
@@ -133,12 +152,20 @@ func (d *Destination) Commit() error {
 	if d.stream != nil {
 		return nil
 	}
-	return WriteFailure(d.pending.commit(d.fresh))
+	err := d.pending.commit(d.fresh)
+	_ = d.part.Drop() // a record without its file misleads no later run
+	return WriteFailure(err)
 }
 
-// Abandon removes a file that was begun and not committed. d may be nil.
+// Abandon removes a file that was begun and not committed, unless it is a Part
+// that another run can go on from. d may be nil.
 func (d *Destination) Abandon() {
-	if d != nil && d.pending != nil {
+	switch {
+	case d == nil:
+	case d.part != nil:
+		d.part.release()
+		d.part, d.pending = nil, nil
+	case d.pending != nil:
 		d.pending.discard()
 	}
 }

@@ -6,3 +6,5 @@ import (
 )
 
 func keepOwner(*os.File, fs.FileInfo) {}
+
+func ours(_ string, info fs.FileInfo) bool { return info.Mode().IsRegular() }

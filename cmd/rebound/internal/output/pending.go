@@ -16,24 +16,32 @@ type pendingFile struct {
 }
 
 func newPendingFile(path string) (*pendingFile, error) {
-	perm := fs.FileMode(0o666) // less the umask
-	old, err := os.Stat(path)
-	replaces := err == nil
-	if replaces {
-		perm = old.Mode().Perm()
-	}
 	// The name is not made from path's, which may already be as long as names get.
 	dir, _ := filepath.Split(path)
-	file, err := os.OpenFile(dir+".rebound-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	return createPending(dir+".rebound-"+rand.Text(), path)
+}
+
+func createPending(name, path string) (*pendingFile, error) {
+	perm := fs.FileMode(0o666) // less the umask
+	if old, err := os.Stat(path); err == nil {
+		perm = old.Mode().Perm()
+	}
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return nil, err
 	}
-	if replaces {
-		// Not every user or file system can do these, and perm is never exceeded.
-		keepOwner(file, old)
-		_ = file.Chmod(perm)
+	f := &pendingFile{file, path}
+	f.inherit()
+	return f, nil
+}
+
+// inherit gives f the owner and permissions of the file that it replaces, if
+// any. Not every user or file system can do that.
+func (f *pendingFile) inherit() {
+	if old, err := os.Stat(f.path); err == nil {
+		keepOwner(f.File, old)
+		_ = f.Chmod(old.Mode().Perm())
 	}
-	return &pendingFile{file, path}, nil
 }
 
 // untouched reports whether f is open, and has had no write. f may be nil.

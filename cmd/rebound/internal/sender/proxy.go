@@ -85,6 +85,7 @@ func (o *Options) settleVariables() {
 		_, value := variable(name)
 		_ = os.Setenv(strings.ToUpper(name), value) // it came from the environment, so it is valid there
 	}
+	_ = os.Setenv("no_proxy", o.noProxyList()) // which net/http reads if the other is empty
 	_ = os.Setenv("NO_PROXY", o.noProxyList())
 }
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/netip"
 	"strings"
 	"sync"
 	"time"
@@ -48,7 +49,7 @@ func (r *Record) Facts() Facts {
 func (r *Record) trace() *httptrace.ClientTrace {
 	return &httptrace.ClientTrace{
 		DNSDone:              func(httptrace.DNSDoneInfo) { r.mark(&r.facts.LookedUp, nil) },
-		ConnectDone:          func(_, _ string, err error) { r.mark(&r.facts.Connected, err) },
+		ConnectDone:          r.connectDone,
 		TLSHandshakeDone:     func(_ tls.ConnectionState, err error) { r.mark(&r.facts.Secured, err) },
 		GotFirstResponseByte: func() { r.mark(&r.facts.FirstByte, nil) },
 		GotConn:              r.gotConn,
@@ -62,6 +63,16 @@ func (r *Record) mark(step *time.Duration, err error) {
 	defer r.mu.Unlock()
 	if err == nil {
 		*step = time.Since(r.Start)
+	}
+}
+
+// connectDone notes the address, since a failed handshake never gets to gotConn.
+func (r *Record) connectDone(_, address string, err error) {
+	r.mark(&r.facts.Connected, err)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if remote, bad := netip.ParseAddrPort(address); err == nil && bad == nil && r.facts.Remote == nil {
+		r.facts.Remote = net.TCPAddrFromAddrPort(remote)
 	}
 }
 
