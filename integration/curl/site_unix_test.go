@@ -20,6 +20,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -28,17 +29,25 @@ import (
 type site struct {
 	keys                             keys
 	plain, other, proxy, tls, oldTLS *httptest.Server
-	socket                           string
+	untrusted                        *httptest.Server
+	socket, down                     string
+	trouble                          atomic.Pointer[trouble] // nil while all is well
 
 	mu       sync.Mutex
 	requests []string
 }
 
-func newSite(t *testing.T, keys keys) *site {
-	s := &site{keys: keys}
+func newSite(t *testing.T, keys, strange keys) *site {
+	s := &site{keys: keys, down: refusing(t)}
 	server := func(name string) *httptest.Server {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			s.answer(w, r, s.note(name, r))
+			before := s.note(name, r)
+			w.Header()["Date"] = nil
+			if trouble := s.trouble.Load(); trouble != nil && trouble.answer != nil && r.URL.Path != landing {
+				trouble.answer(w, r)
+				return
+			}
+			s.answer(w, r, before)
 		}))
 		server.Config.ErrorLog = log.New(io.Discard, "", 0) // some handshakes are meant to fail
 		t.Cleanup(server.Close)
@@ -47,6 +56,8 @@ func newSite(t *testing.T, keys keys) *site {
 	s.plain, s.other, s.proxy, s.tls, s.oldTLS = server("plain"), server("other"), server("proxy"), server("tls"), server("old TLS")
 	s.tls.TLS = &tls.Config{Certificates: []tls.Certificate{keys.pair}, ClientAuth: tls.RequestClientCert, NextProtos: []string{"h2", "http/1.1"}}
 	s.oldTLS.TLS = &tls.Config{Certificates: []tls.Certificate{keys.pair}, MaxVersion: tls.VersionTLS12}
+	s.untrusted = server("untrusted")
+	s.untrusted.TLS = &tls.Config{Certificates: []tls.Certificate{strange.pair}}
 
 	dir, err := os.MkdirTemp("", "curl") //nolint:usetesting // the path of a socket has to be short
 	must(t, err)
@@ -62,16 +73,24 @@ func newSite(t *testing.T, keys keys) *site {
 	}
 	s.tls.StartTLS()
 	s.oldTLS.StartTLS()
+	s.untrusted.StartTLS()
 	return s
 }
 
+func port(server *httptest.Server) string {
+	return fmt.Sprint(server.Listener.Addr().(*net.TCPAddr).Port)
+}
+
 func (s *site) variables() []string {
-	port := func(server *httptest.Server) string { return fmt.Sprint(server.Listener.Addr().(*net.TCPAddr).Port) }
-	return []string{
+	variables := []string{
 		"U=" + s.plain.URL, "PORT=" + port(s.plain), "OTHER=" + s.other.URL, "PROXY=" + s.proxy.URL,
 		"S=" + s.tls.URL, "SPORT=" + port(s.tls), "OLD=" + s.oldTLS.URL, "SOCK=" + s.socket,
-		"CERT=" + s.keys.cert, "KEY=" + s.keys.key, "BOTH=" + s.keys.both, "DOWN=http://127.0.0.1:1",
+		"CERT=" + s.keys.cert, "KEY=" + s.keys.key, "BOTH=" + s.keys.both, "DOWN=http://127.0.0.1:" + s.down,
 	}
+	if trouble := s.trouble.Load(); trouble != nil && trouble.variables != nil {
+		return append(variables, trouble.variables(s)...) // the last value counts
+	}
+	return variables
 }
 
 // neutral evens out what differs from one curl to the next, or is listed as a difference.
@@ -124,7 +143,6 @@ const content = "abcdefghijklmnopqrstuvwxyz\n"
 // answer serves the routes that testdata/lines.sh lists.
 func (s *site) answer(w http.ResponseWriter, r *http.Request, before int) {
 	header := w.Header()
-	header["Date"] = nil
 	header.Set("Content-Type", "text/plain")
 	header.Set("X-Request-Id", "r-1")
 	route, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")

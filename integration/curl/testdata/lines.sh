@@ -1,5 +1,8 @@
-# Each line runs twice under sh, in a directory with a few files: once with curl,
-# and once with rebound under that name. A leading "!" says that it fails.
+# Each line runs under sh, in a directory with a few files: with curl, and with
+# `rebound curl` and plain `rebound` under that name. A leading "!" says that it
+# fails, and a "=" before that leaves out the plain form, which differs on purpose.
+# Then curl and `rebound curl` run it against each of the troubles, such as a 404.
+# "# not with TROUBLE: why" skips one, for a difference that the manual lists.
 #
 # $U and $OTHER are HTTP servers, $S is HTTPS with HTTP/2, $OLD stops at TLS 1.2,
 # $SOCK is a Unix socket, $PROXY is a proxy and $DOWN refuses connections.
@@ -61,6 +64,8 @@ curl -s -H 'Accept-Encoding: gzip' --compressed $U/packed/gzip -w '%{size_downlo
 ! curl -s --compressed $U/packed/unheard-of
 curl -sN $U/chunked
 curl --no-buffer --no-progress-meter --url $U/chunked
+curl -q -#fLo tool $U/to/302
+curl --disable --progress-bar -sl $U
 curl -sg "$U/api?filter[name]=x&ids={1,2}"
 curl --globoff -s "$U/a/../b/./c"
 
@@ -113,8 +118,8 @@ curl -sSL -D got.headers -o body $U/to/307
 curl -s --dump-header old.txt $U
 ! curl -fs -D got.headers $U/status/404
 ! curl -s --retry 0 -D got.headers $DOWN
-curl -sv $U 2>&1 | grep -E '^(> GET|> Host|< HTTP|< Etag)' | tr -d '\r'
-curl -sk --verbose $S/x 2>&1 | grep -E '^(> GET|< HTTP|< etag)' | tr -d '\r'
+curl -sv $U 2>&1 | grep -E '^(> GET|> Host|< HTTP|< Etag)' | tr -d '\r' # not with a cut body: -v shows the retries
+curl -sk --verbose $S/x 2>&1 | grep -E '^(> GET|< HTTP|< etag)' | tr -d '\r' # not with a cut body: -v shows the retries
 curl -sS --fail-with-body $U
 ! curl -sS --fail-with-body $U/status/422
 ! curl -s --fail-with-body -o error.json -w '%{http_code}' -d x $U/status/400
@@ -141,7 +146,7 @@ curl -sGI -d a=1 $U
 curl -sG -X POST -d a=1 $U
 curl -s -T data.json $U/bucket/
 curl -s --upload-file large.bin $U/bucket/key
-tr a-z A-Z <page.html | curl -s -T - $U/key
+tr a-z A-Z <page.html | curl -s -T - $U/key # not with 302 with -L: curl cannot send a pipe again
 curl -s -F file=@logo.png $U/upload
 curl -s -F channel=dev -F 'title=two words' -F doc=@data.json -F page=@./page.html $U
 curl -s --form 'f=@data.json;type=application/json' --form 'g=@form.txt;filename=other.pdf' $U
@@ -153,7 +158,9 @@ cat page.html | curl -s -F 'f=@-' $U
 cat page.html | curl -s -F 'f=@-;filename=in.txt' $U
 curl -s -X PUT -H 'Content-Type: multipart/form-data' -F f=@logo.png $U
 curl -s -H 'Content-Type: multipart/related' -F 'm={};type=application/json' -F f=@logo.png $U
+curl -s --form-string 'text=@a; b="c"' --form-string 'pad= <x ' -F n=1 $U
 ! curl -s -F f=@missing $U
+! curl -s -T missing $U
 ! curl -s -F a=b -d c $U
 curl -s -A 'Mozilla/5.0 (X11; Linux)' -e https://app.test/ $U
 curl -s --user-agent '' --referer '' $U
@@ -183,6 +190,9 @@ curl -sL -T data.json $U/to/307
 curl -sL -u a:b -H 'X-Trace: 1' "$U/to/302?url=$OTHER/x"
 curl -sL --oauth2-bearer t0ken "$U/to/302?url=/to/302?url=$OTHER/x"
 ! curl -fsSL "$U/to/302?url=/status/404"
+curl -sL --max-redirs 1 $U/to/302
+curl -sL --max-redirs -1 $U/to/302
+! curl -sL --max-redirs 1 -w '%{http_code} %{num_redirects}' "$U/to/302?url=/to/301"
 
 # Connections
 curl -sk $S
@@ -192,10 +202,10 @@ curl -ski --http1.1 $S
 curl -s --cacert $CERT $S -w '%{http_version}'
 CURL_CA_BUNDLE=$CERT curl -fsS $S
 CURL_CA_BUNDLE=missing curl -fsS $U
-! CURL_CA_BUNDLE=missing curl -fsS $S
+! CURL_CA_BUNDLE=missing curl -fsS $S # not with a refused connection: local files are checked first
 curl -s --cacert $CERT --cert $CERT --key $KEY $S
 curl -skE $BOTH -d x $S
-! curl -sk --cert $CERT $S
+! curl -sk --cert $CERT $S # not with a refused connection: local files are checked first
 curl --proto '=https' --tlsv1.2 -sSf --cacert $CERT $S/rustup-init.sh
 curl -sk --tlsv1.2 $OLD
 curl -sk --tlsv1.3 $S
@@ -223,6 +233,25 @@ curl -4fsS http://localhost:$PORT/ip
 curl -s --connect-timeout 5 --max-time 30 $U
 curl -s --connect-timeout 9.5 -m 0 --ipv4 $U
 ! curl -s -m 2 $U/hang
+
+curl -s1 --cacert $CERT $S
+curl -sL --proto-redir =https -k "$U/to/302?url=$S"
+! curl -sL --proto-redir =https $U/to/302
+curl -s -x $PROXY --noproxy example.test,127.0.0.1 $U/x
+http_proxy=$PROXY curl -s --noproxy '*' --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
+http_proxy=$PROXY no_proxy=app.test curl -s --noproxy '' --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
+
+# Where the plain form differs
+= curl -s $U/status/404
+= curl -s -o old.txt $U/status/500
+= curl -fs $U/to/302
+= curl -s -d a=1 $U/to/303
+= curl -sOJ $U/old.txt
+= curl -s "$U/api?ids[]=1&filter\[name\]=\{x\}"
+= ! curl -s "$U/api?filter[name]=x"
+= HTTP_PROXY=$PROXY curl -s --resolve app.test:$PORT:127.0.0.1 http://app.test:$PORT/x
+= HTTP_PROXY=$OTHER ALL_PROXY=$PROXY curl -s $U/x
+= http_proxy=$PROXY curl -s $U/x
 
 # Retries
 curl -fsSL --retry 3 $U/flaky/503
