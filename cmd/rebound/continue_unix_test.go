@@ -107,10 +107,25 @@ func TestAPartOutlivesASignal(t *testing.T) {
 
 func TestTwoRunsForOneTargetDoNotMix(t *testing.T) {
 	t.Parallel()
-	first, _, goOn := holding(t, ranged(newFile))
-	first.again().exits(0).says("another run is saving this file").holds("f", newFile)
+	first, s, goOn := holding(t, ranged(newFile))
+	first.again("-m", "0.1").exits(75).says("another run is saving this file: -m of 100ms exceeded")
+	second := first.again().start()
+	second.stderr.await(t, "waiting for it to end")
+	s.got(t, 1)
 	close(goOn)
-	first.exits(0).holds("f", oldFile).leaves("f")
+	first.exits(0)
+	second.exits(0).holds("f", newFile).leaves("f")
+}
+
+func TestAWaitingRunTakesOverFromOneThatIsKilled(t *testing.T) {
+	t.Parallel()
+	first, s, _ := holding(t, ranged(oldFile))
+	second := first.again().start()
+	second.stderr.await(t, "waiting for it to end")
+	must(t, first.Process.Kill())
+	first.exits(-1)
+	second.exits(0).holds("f", oldFile).leaves("f")
+	equal(t, "ranges", s.ranges(), "|"+theRest)
 }
 
 func TestALinkInThePlaceOfAPartIsNotFollowed(t *testing.T) {
@@ -124,6 +139,13 @@ func TestALinkInThePlaceOfAPartIsNotFollowed(t *testing.T) {
 		must(t, os.Symlink("other", path))
 		p.again().exits(0).holds("f", oldFile).holds("other", string(was)).leaves("f", "other")
 	}
+}
+
+func TestADownloadWorksWhereNoPartCanBeKept(t *testing.T) {
+	t.Parallel()
+	p := continuing(t, serve(t, cutOld, ranged(newFile)).URL).exits(75)
+	must(t, os.Mkdir(strings.TrimSuffix(p.kept(".part"), "part")+"lock", 0o755))
+	p.again().exits(0).says("keeps no part").holds("f", newFile)
 }
 
 func TestAStrangersPartIsNotContinued(t *testing.T) {

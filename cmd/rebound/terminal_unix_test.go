@@ -79,7 +79,7 @@ func TestOnlyALongTransferToAFileShowsABar(t *testing.T) {
 	}
 	url := serve(t, slow).URL
 	const script = `$REBOUND "$@"; echo "done $?"`
-	piped := get(t, "-o", "f", url).start()
+	piped := command(t, "curl", "-#", "-o", "f", url).start()
 	silent, shown := inTerminal(shell(t, script, "-s", "-o", "f", url)), inTerminal(shell(t, script, url))
 	saved, plain := inTerminal(shell(t, script, "-o", "f", url)), inTerminal(shell(t, script, "--no-progress-meter", "-o", "f", url))
 

@@ -82,6 +82,9 @@ func (f *fetch) run(signals context.Context) error {
 		return err
 	}
 	defer f.close()
+	if err := f.claimPart(ctx); err != nil {
+		return err
+	}
 	if err := f.begin(); err != nil {
 		return exit.CurlWrite.Mark(err)
 	}
@@ -146,14 +149,10 @@ func (f *fetch) prepare() error {
 // begin creates the temporary files. It is not part of prepare, which a signal
 // leaves running, so that close finds them all.
 func (f *fetch) begin() error {
-	unclaimed := f.claimPart()
-	if f.part == nil {
+	if f.part == nil { // which begins once it is known not to be continued
 		if err := f.dst.Begin(); err != nil {
 			return exit.Usagef("%s: %v", f.outputFlag(), err)
 		}
-	}
-	if unclaimed != nil {
-		f.out.Note(fmt.Sprintf("-C -: %v; this run starts anew, and keeps no part", unclaimed))
 	}
 	if f.heads != nil {
 		if err := f.heads.Begin(); err != nil {

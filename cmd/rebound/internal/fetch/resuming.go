@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/rebound/rebound/cmd/rebound/internal/exit"
 	"github.com/rebound/rebound/cmd/rebound/internal/output"
@@ -20,6 +21,9 @@ import (
 // most files that changed and kept their validator, and it leaves something to
 // ask for when the part is complete.
 const overlap = 1 << 10
+
+// claimInterval is how often a run looks whether another has let go of the part.
+const claimInterval = 50 * time.Millisecond
 
 // errAskAgain ends a transfer that is to be followed by another at once, at no
 // cost in attempts. Either the part has grown, or it is no longer asked about.
@@ -34,15 +38,29 @@ type continuation struct {
 }
 
 // claimPart makes the download one that a later run can go on with, if it can be.
-func (f *fetch) claimPart() (err error) {
+// It waits for a run that has the part: even one that was killed keeps its lock
+// until its last sync has ended.
+func (f *fetch) claimPart(ctx context.Context) (err error) {
 	if !f.continues || f.verb() != http.MethodGet || f.showsHeads() || f.namedByServer() {
 		return nil
 	}
 	f.part, err = f.dst.Claim()
-	if held, _ := f.part.Held(); held != nil {
-		f.out.Note(fmt.Sprintf("-C -: an earlier run kept %d bytes", held.Size()))
+	if errors.Is(err, output.ErrBusy) {
+		f.out.Note(fmt.Sprintf("-C -: %v; waiting for it to end", err))
 	}
-	return err
+	for errors.Is(err, output.ErrBusy) {
+		if sleep(ctx, claimInterval); ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", err, context.Cause(ctx))
+		}
+		f.part, err = f.dst.Claim()
+	}
+	switch held, _ := f.part.Held(); {
+	case held != nil:
+		f.out.Note(fmt.Sprintf("-C -: an earlier run kept %d bytes", held.Size()))
+	case err != nil && f.dst.Begin() == nil: // else begin tells what is wrong with the directory
+		f.out.Note(fmt.Sprintf("-C -: %v; this run starts anew, and keeps no part", err))
+	}
+	return nil
 }
 
 // choosers are the headers that choose among the bodies at one URL. Credentials

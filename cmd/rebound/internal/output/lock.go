@@ -8,7 +8,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-var errBusy = errors.New("another run is saving this file")
+// ErrBusy says that another process holds a Part.
+var ErrBusy = errors.New("another run is saving this file")
 
 // A lockFile exists while it is held, and after its holder was killed.
 type lockFile struct{ *flock.Flock }
@@ -23,14 +24,14 @@ func lock(path string) (lockFile, error) {
 	case err != nil:
 		return lockFile{}, err
 	case !locked:
-		return lockFile{}, errBusy
+		return lockFile{}, ErrBusy
 	}
 	// The last holder may have removed the file after we opened it.
 	held, heldErr := l.Stat()
 	named, namedErr := os.Lstat(path)
 	if heldErr != nil || namedErr != nil || !os.SameFile(held, named) {
 		_ = l.Unlock()
-		return lockFile{}, errBusy
+		return lockFile{}, ErrBusy
 	}
 	return lockFile{l}, nil
 }
