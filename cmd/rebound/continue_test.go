@@ -235,6 +235,13 @@ func TestAnErrorPageNeverTouchesAPart(t *testing.T) {
 	command(t, "curl", "-C", "-", "-o", "f", serve(t, answer(404, "page")).URL).exits(0).holds("f", "page").leaves("f")
 }
 
+func TestOneServerErrorDoesNotCostThePart(t *testing.T) {
+	t.Parallel()
+	s := serve(t, cutOld, answer(500, ""), ranged(oldFile))
+	continuing(t, s.URL).exits(75).again().exits(1).again().exits(0).holds("f", oldFile).leaves("f")
+	equal(t, "ranges", s.ranges(), "|"+theRest+"|"+theRest)
+}
+
 func TestAWrongSumEndsAPart(t *testing.T) {
 	t.Parallel()
 	s := serve(t, cutOld, ranged(newFile))

@@ -99,10 +99,10 @@ func (t *transfer) askForRest(req *http.Request) *http.Request {
 }
 
 // rejoin reads resp up to the end of the part, if it continues that. A failure
-// that might pass is left to be reported.
+// that might pass is left to be reported, since it says nothing of the part.
 func (t *transfer) rejoin(ctx context.Context, resp *http.Response) error {
 	c := t.rest
-	if c == nil || t.stopped.Load() != nil {
+	if c == nil || t.stopped.Load() != nil || resp.StatusCode == http.StatusInternalServerError {
 		return nil
 	}
 	if !c.Join(resp) {
