@@ -37,7 +37,7 @@ func (r *rationed) Write(p []byte) (int, error) {
 // other can finish it.
 func TestALoopOfShortRunsFinishes(t *testing.T) {
 	t.Parallel()
-	const size, maxRuns = 2 << 20, 300
+	const size, maxRuns = 2 << 20, 50
 	for seed, form := range []string{"", "curl", "", "curl"} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
@@ -48,10 +48,12 @@ func TestALoopOfShortRunsFinishes(t *testing.T) {
 				v := version.Load()
 				ranged(versions[v], "Etag", fmt.Sprintf(`"%d"`, v))(&rationed{w, r, size / 3}, r)
 			})
-			p := command(t, strings.Fields(form+" -m 0.25 -C - -o f "+s.URL)...)
+			first := command(t, strings.Fields(form+" -C - -o f "+s.URL)...)
 			for run := 1; ; run++ {
-				if p = p.again().start(); kills {
-					time.Sleep(time.Duration(random.IntN(150)) * time.Millisecond)
+				life := time.Duration(run+1) * 50 * time.Millisecond // it grows, for a slow machine
+				p := first.again("-m", life.String()).start()
+				if kills {
+					time.Sleep(time.Duration(random.Int64N(int64(life))))
 					_ = p.Process.Kill()
 				}
 				err := p.Wait()
