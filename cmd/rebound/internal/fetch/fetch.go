@@ -1,4 +1,4 @@
-// Package fetch is `rebound [flags] URL`.
+// Package fetch is `rebound [flags] URL` and `rebound curl`.
 //
 // A fetch tries its sources in turn: the URL, then each mirror. A transfer is
 // one try at a source, from its first request to the end of the body. A hop is
@@ -49,6 +49,9 @@ type fetch struct {
 	dumped   bool                // heads has been written
 	format   writeout.Format
 
+	part    *output.Part // dst's, under -C -; else nil
+	refuted bool         // the server did not continue it
+
 	last    *transfer
 	retried atomic.Int64
 }
@@ -63,24 +66,31 @@ func Run(signals context.Context, out *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
+	return newFetch(o, out).run(signals)
+}
+
+func (f *fetch) run(signals context.Context) error {
 	ctx := signals
-	if o.maxTime > 0 {
+	if f.maxTime > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, o.maxTime, o.outOfTime())
+		ctx, cancel = context.WithTimeoutCause(ctx, f.maxTime, f.outOfTime())
 		defer cancel()
 	}
-	f := newFetch(o, out)
 	defer f.store.Close()
 	if err := exit.UnlessEnded(ctx, f.prepare); err != nil {
 		return err
 	}
 	defer f.close()
-	if err := f.begin(); err != nil {
+	if err := f.claimPart(ctx); err != nil {
 		return err
 	}
+	if err := f.begin(); err != nil {
+		return exit.CurlWrite.Mark(err)
+	}
 
-	err = f.last.warned(f.trySources(ctx))
-	out.EndMeter()
+	err := f.trySources(ctx)
+	err = f.last.warned(f.withPartNote(err))
+	f.out.EndMeter()
 	if signals.Err() != nil {
 		return err
 	}
@@ -107,7 +117,7 @@ func (f *fetch) prepare() error {
 	}
 	for _, u := range append([]*url.URL{f.url}, f.mirrors...) {
 		if err := f.sender.CheckProxy(u); err != nil {
-			return exit.Usagef("%v", err)
+			return exit.CurlResolveProxy.Mark(exit.Usagef("%v", err))
 		}
 	}
 	f.transport.Base = timedBase{f.sender, f.attemptTime}
@@ -138,8 +148,10 @@ func (f *fetch) prepare() error {
 // begin creates the temporary files. It is not part of prepare, which a signal
 // leaves running, so that close finds them all.
 func (f *fetch) begin() error {
-	if err := f.dst.Begin(); err != nil {
-		return exit.Usagef("%s: %v", f.outputFlag(), err)
+	if f.part == nil { // which begins once it is known not to be continued
+		if err := f.dst.Begin(); err != nil {
+			return exit.Usagef("%s: %v", f.outputFlag(), err)
+		}
 	}
 	if f.heads != nil {
 		if err := f.heads.Begin(); err != nil {
@@ -167,7 +179,7 @@ func (f *fetch) trySources(ctx context.Context) error {
 		case err == nil || errors.As(err, new(localError)):
 			return err
 		case final && transient:
-			return exit.Failf(exit.Temporary, "%v", err)
+			return exit.Failf(exit.Temporary, "%w", err)
 		case final || !f.canStartOver(ctx) || f.limits.spent():
 			return err
 		}
@@ -176,11 +188,15 @@ func (f *fetch) trySources(ctx context.Context) error {
 	}
 }
 
-// trySource starts a download over if it broke and could not be resumed.
+// trySource starts a new transfer if a download broke and the library could not
+// resume it. That starts over, or goes on from the part of -C -.
 func (f *fetch) trySource(ctx context.Context, first hop, final bool) error {
 	for spent := 0; ; {
 		t := f.newTransfer(first, final, spent)
 		err := t.run(ctx)
+		if errors.Is(err, errAskAgain) {
+			continue
+		}
 		if !t.broke || t.stopped.Load() != nil || !safety.ReadOnly(first.verb) || !f.canStartOver(ctx) {
 			return err
 		}
@@ -191,10 +207,15 @@ func (f *fetch) trySource(ctx context.Context, first hop, final bool) error {
 			e.Reason = f.limits.forbids(ctx, wait, f.policy.MaxAttempts != rebound.UnlimitedAttempts)
 		}
 		if e.Reason != "" {
-			return f.limits.gaveUp(err.Error(), e)
+			code, _ := exit.CurlCodeOf(err) // each break has one
+			return code.Mark(f.limits.gaveUp(err.Error(), e))
 		}
 		f.retried.Add(1)
-		f.out.Note(fmt.Sprintf("attempt %d failed: %v; starting over in %v", spent, err, console.Rounded(wait)))
+		next := "starting over"
+		if f.holdsPart() {
+			next = "resuming"
+		}
+		f.out.Note(fmt.Sprintf("attempt %d failed: %v; %s in %v", spent, err, next, console.Rounded(wait)))
 		sleep(ctx, wait)
 	}
 }

@@ -83,7 +83,7 @@ func (r *retries) settle(f *flags.Set) error {
 
 // outOfTime is the failure of a request whose maxTime is up.
 func (r *retries) outOfTime() error {
-	return exit.Failf(exit.Temporary, "-m of %v exceeded", r.maxTime)
+	return exit.CurlTimedOut.Mark(exit.Failf(exit.Temporary, "-m of %v exceeded", r.maxTime))
 }
 
 // attemptTimeout returns the AttemptTimeout of a request, whose default must not

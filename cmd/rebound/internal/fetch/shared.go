@@ -28,9 +28,8 @@ func (s *Shared) FlagSet(help string, out *console.Console) *flags.Set {
 	s.set, s.out = s.options.flagSet(out), out
 	s.set.Help, s.set.FullHelp = help, ""
 	for _, name := range forOneRequest {
-		if flag := s.set.Lookup(name); flag != nil {
-			flag.Value = refused{flag.Value}
-		}
+		flag := s.set.Lookup(name)
+		flag.Value = refused{flag.Value}
 	}
 	return s.set
 }
