@@ -98,7 +98,8 @@ func (a *attempt) judge(r *retrier) {
 // declinedWith503 looks into a 503 for whether it came before a write's work.
 func (a *attempt) declinedWith503() bool {
 	u := safety.Unavailable{Response: a.Response, Delay: a.Took - a.exchange.UploadTime(), Hinted: hinted(a.Response.Header)}
-	u.Page, a.shown = a.exchange.Peek(safety.PageSize), a.exchange.Shown()
+	u.Page, u.Seen = a.exchange.Peek(safety.PageSize)
+	a.shown = a.exchange.Shown()
 	return u.Declined()
 }
 

@@ -208,7 +208,8 @@ func (x *Exchange) Preview() io.ReadCloser {
 }
 
 // Peek drains the response, and returns as many of its first n bytes as come at once.
-func (x *Exchange) Peek(n int) []byte {
+// all says that none of them is missing.
+func (x *Exchange) Peek(n int) (start []byte, all bool) {
 	x.upload.source.Hold() // or an upload that goes on meanwhile could outgrow its copy
 	x.Drain()
 	b := x.timeouts.budget

@@ -108,7 +108,9 @@ func TestLookingAheadTakesNothingFromTheCaller(t *testing.T) {
 	resp := r.send(answer(io.NopCloser(strings.NewReader("some text")))).Response
 	start, _ := io.ReadAll(io.LimitReader(r.Preview(), 4))
 	equal(t, "preview", string(start), "some")
-	equal(t, "peek", string(r.Peek(2)), "so")
+	start, all := r.Peek(2)
+	equal(t, "peek", string(start), "so")
+	equal(t, "all of it", all, true)
 	text, _ := io.ReadAll(resp.Body)
 	equal(t, "body", string(text), "some text")
 }

@@ -85,13 +85,13 @@ func (v *preview) Read(p []byte) (int, error) {
 }
 
 // Peek returns the body's first n bytes, or as many as come within DrainTime
-// and limit. It follows Drain. b may be nil.
-func (b *Body) Peek(ctx context.Context, n int, limit time.Duration) []byte {
+// and limit. all says that none of them is missing. It follows Drain. b may be nil.
+func (b *Body) Peek(ctx context.Context, n int, limit time.Duration) (start []byte, all bool) {
 	if b == nil {
-		return nil
+		return nil, true
 	}
-	kept, _ := b.awaitKept(ctx, n, min(DrainTime, limit))
-	return kept[:min(n, len(kept))]
+	kept, err := b.awaitKept(ctx, n, min(DrainTime, limit))
+	return kept[:min(n, len(kept))], len(kept) >= n || err == io.EOF
 }
 
 // awaitKept returns what is kept, once that is n bytes or Drain brings no

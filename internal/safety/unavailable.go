@@ -20,6 +20,7 @@ const (
 type Unavailable struct {
 	Response *http.Response
 	Page     []byte        // as much of its start as has come
+	Seen     bool          // that is PageSize bytes, or the whole page
 	Delay    time.Duration // from the end of the upload to the headers
 	Hinted   bool          // it says when to come back
 }
@@ -37,6 +38,8 @@ func (u Unavailable) Declined() bool {
 	case unsent || slices.ContainsFunc(unsentPhrases, says):
 		return true
 	case slices.ContainsFunc(sentPhrases, says) || u.Response.Header.Get("Server") == "Varnish": // its own page, however styled
+		return false
+	case !u.Seen: // what is missing may have been one of those
 		return false
 	}
 	return u.Delay <= promptly || u.Hinted
