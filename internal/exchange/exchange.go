@@ -145,7 +145,7 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	once := !x.config.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)
 	u.trace = new(wire.Trace)
 	if x.ctx.hooks = u.trace.Start(req, u, x.config.Conns, once); once {
-		req.Header = safety.HideBlankKeys(req.Header)
+		req.Header, x.ctx.steering.Once = safety.HideBlankKeys(req.Header), u.trace
 	}
 	if !once || !x.config.Conns.HideGetBody(base, req) {
 		return base.RoundTrip(req)
@@ -153,7 +153,7 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	for sends := 1; ; sends++ {
 		req.GetBody = nil
 		resp, err := base.RoundTrip(req)
-		if err == nil || sends == wire.MaxSends || !u.leftOut(err) || u.source.Rewind(&x.ctx, span.Forever) != nil {
+		if err == nil || sends == wire.MaxSends || !u.trace.LeftOut(err) || u.source.Rewind(&x.ctx, span.Forever) != nil {
 			return resp, err
 		}
 		u.trace.Forget()

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/replay"
 	"github.com/rebound/rebound/internal/wire"
 )
@@ -53,12 +52,6 @@ func (u *upload) Connected() { u.timeouts.connected() }
 
 // Abort is for wire.Attempt.
 func (u *upload) Abort(cause error) { u.timeouts.Cancel(cause) }
-
-// leftOut reports an error after which net/http would have sent the request
-// again, had it had GetBody, and would have been right to.
-func (u *upload) leftOut(err error) bool {
-	return (fault.Excluded(err) || fault.CannotRewind(err)) && u.trace.Unprocessed(err)
-}
 
 // endedAt returns when the last of the request was sent.
 func (u *upload) endedAt() time.Duration {

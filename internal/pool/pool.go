@@ -73,7 +73,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	k := keyOf(req.URL)
 	n := p.find(k)
 	if n == nil || p.proxied(req) {
-		return p.shared.RoundTrip(req)
+		return s.Once.Send(p.shared, req)
 	}
 	if tried := s.past().tried; len(tried) > 0 {
 		n.awaitList(req.Context(), tried)
@@ -87,7 +87,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	var resp *http.Response
 	var err error
 	defer func(began time.Time) { p.finish(n, s, b, t, resp, began) }(time.Now())
-	resp, err = t.RoundTrip(req)
+	resp, err = s.Once.Send(t, req)
 	return resp, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound/internal/balance"
+	"github.com/rebound/rebound/internal/wire"
 )
 
 // maxTried is how many of a call's addresses are remembered.
@@ -24,6 +25,8 @@ type Steering struct {
 	Host    string // of the attempt's URL. Requests to others are left alone
 	Balance bool
 	Retires bool // the request's Close is meant for a connection that has failed
+
+	Once *wire.Trace // nil unless the request is a write that must not be applied twice
 
 	history *history // nil for a call's first attempt
 

@@ -184,6 +184,34 @@ func (t *Trace) Unprocessed(err error) bool {
 	}
 }
 
+// LeftOut reports an error after which net/http would have sent the request
+// again, had it had GetBody, and would have been right to.
+func (t *Trace) LeftOut(err error) bool {
+	return (fault.Excluded(err) || fault.CannotRewind(err)) && t.Unprocessed(err)
+}
+
+// Send passes req to base, from beneath the wrappers that may have needed its
+// GetBody. It hides that if it should, and then makes the safe resends itself. t is
+// the Trace of a write that must go once, or else nil.
+func (t *Trace) Send(base *http.Transport, req *http.Request) (*http.Response, error) {
+	if t == nil || !t.log.HideGetBody(base, req) {
+		return base.RoundTrip(req)
+	}
+	for body, sends := req.Body, 1; ; sends++ {
+		hidden := *req
+		hidden.Body, hidden.GetBody = body, nil
+		resp, err := base.RoundTrip(&hidden)
+		if err == nil || sends == MaxSends || !t.LeftOut(err) {
+			return resp, err
+		}
+		var failed error
+		if body, failed = req.GetBody(); failed != nil {
+			return nil, err
+		}
+		t.Forget()
+	}
+}
+
 // Repeated reports whether net/http sent the request again after a send that
 // may have been applied. For one that must go once, that was taken for a GOAWAY.
 func (t *Trace) Repeated() bool { return !t.once && t.seen().resent }
