@@ -98,6 +98,7 @@ func (b *Body) Attach(req *http.Request, o Observer) *Reader {
 	if getBody, seen := b.getBody, b.original; getBody != nil {
 		// net/http resends by itself, and can drop such a body without closing it.
 		req.GetBody = func() (io.ReadCloser, error) {
+			r.replaced()
 			rc, err := getBody()
 			if err != nil || rc == nil {
 				return rc, err

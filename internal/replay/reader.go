@@ -20,6 +20,7 @@ type Reader struct {
 	stop     context.CancelFunc
 	atEOF    func() // may be nil
 	finished atomic.Bool
+	putOff   atomic.Bool // a Close did not count
 
 	pos int64 // these two are guarded by src.readMu
 	err error
@@ -54,9 +55,18 @@ func (r *Reader) Read(p []byte) (int, error) {
 // connection unusable, and then reads it for the next, so that does not count.
 func (r *Reader) Close() error {
 	if r.observer.Pending() {
+		r.putOff.Store(true)
 		return nil
 	}
 	return r.Stop()
+}
+
+// replaced says that the transport has asked for another body. So if it has
+// closed this one, it meant it.
+func (r *Reader) replaced() {
+	if r.putOff.Load() {
+		_ = r.Stop()
+	}
 }
 
 // Stop ends this attempt's reading. It may be called more than once.
