@@ -1,6 +1,8 @@
 package test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"io"
 	"net/http"
@@ -26,6 +28,14 @@ func TestA503WhosePageWasNotSeenMayFollowTheWork(t *testing.T) {
 	cutAfter := func(text string) io.Reader {
 		return io.MultiReader(strings.NewReader(text), iotest.ErrReader(io.ErrUnexpectedEOF))
 	}
+	packed := func(text string) io.Reader {
+		var page bytes.Buffer
+		w := gzip.NewWriter(&page)
+		_, _ = io.WriteString(w, text+text) // so that it is not stored as it is
+		_ = w.Close()
+		return &page
+	}
+	gzipped := []string{"Content-Encoding", "gzip"}
 	for name, c := range map[string]struct {
 		page     io.Reader
 		headers  []string
@@ -39,6 +49,9 @@ func TestA503WhosePageWasNotSeenMayFollowTheWork(t *testing.T) {
 		"cut, after haproxy's words":   {page: cutAfter("No server is available to handle this request"), declined: true},
 		"cut, after a harmless KiB":    {page: cutAfter(strings.Repeat(" ", 1<<10)), declined: true},
 		"cut, but Proxy-Status speaks": {page: cutAfter(""), headers: []string{"Proxy-Status", "edge; error=dns_error"}, declined: true},
+		"packed":                       {page: packed(timeout), headers: gzipped},
+		"packed, and harmless":         {page: packed("deploying"), headers: gzipped, declined: true},
+		"packed in an unknown way":     {page: strings.NewReader("?"), headers: []string{"Content-Encoding", "br"}},
 		"harmless, and in time":        {page: lateText(99*ms, "deploying"), declined: true},
 	} {
 		bubble(t, name, func(t *testing.T) {

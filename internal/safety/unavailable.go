@@ -1,6 +1,9 @@
 package safety
 
 import (
+	"bytes"
+	"compress/gzip"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -30,7 +33,8 @@ type Unavailable struct {
 // after the work comes at once with Retry-After, and haproxy's harmless one
 // takes three seconds. So what a proxy says of itself comes first.
 func (u Unavailable) Declined() bool {
-	text := u.Response.Status + "\n" + string(u.Page)
+	page, seen := u.unpacked()
+	text := u.Response.Status + "\n" + string(page)
 	says := func(phrase string) bool { return strings.Contains(text, phrase) }
 	switch unsent, sent := proxyErrors(u.Response.Header); {
 	case sent || says(envoyRetried):
@@ -39,10 +43,26 @@ func (u Unavailable) Declined() bool {
 		return true
 	case slices.ContainsFunc(sentPhrases, says) || u.Response.Header.Get("Server") == "Varnish": // its own page, however styled
 		return false
-	case !u.Seen: // what is missing may have been one of those
+	case !seen: // what is missing may have been one of those
 		return false
 	}
 	return u.Delay <= promptly || u.Hinted
+}
+
+// unpacked returns the start of the page as text, and whether all of that was
+// seen. net/http leaves a page packed if the caller set Accept-Encoding.
+func (u Unavailable) unpacked() (page []byte, seen bool) {
+	switch coding := strings.ToLower(u.Response.Header.Get("Content-Encoding")); {
+	case coding == "" || coding == "identity" || len(u.Page) == 0:
+		return u.Page, u.Seen
+	case coding != "gzip":
+		return nil, false
+	}
+	r, err := gzip.NewReader(bytes.NewReader(u.Page))
+	if err == nil {
+		page, err = io.ReadAll(io.LimitReader(r, PageSize))
+	}
+	return page, err == nil
 }
 
 // envoyRetried precedes a reason that speaks only of Envoy's last try.
