@@ -136,7 +136,7 @@ func TestALargeFileIsReplayedUnlessItChanges(t *testing.T) {
 func TestALargeFormIsReplayedFromItsFile(t *testing.T) {
 	t.Parallel()
 	content := noise(11 << 20)
-	s := serve(t, answer(503, ""), answer(200, ""))
+	s := serve(t, answer(503, "", "Retry-After", "0"), answer(200, ""))
 	p := get(t, "-F", "a=1", "-F", "f=@big;filename=x\r\ny", "-F", "b=2", s.URL).file("big", content)
 	p.Env = append(p.Env, "TMPDIR="+p.path("missing"), "TMP="+p.path("missing")) // so no copy can be made
 	p.exits(0)

@@ -144,7 +144,7 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	}
 	once := !x.config.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)
 	if x.ctx.hooks = u.trace.Start(req, u, x.config.Conns, once); once {
-		req.Header = safety.HideBlankKeys(req.Header)
+		req.Header, x.ctx.steering.Once = safety.HideBlankKeys(req.Header), &u.trace
 	}
 	if !once || !x.config.Conns.HideGetBody(base, req) {
 		return base.RoundTrip(req)
@@ -152,7 +152,7 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	for sends := 1; ; sends++ {
 		req.GetBody = nil
 		resp, err := base.RoundTrip(req)
-		if err == nil || sends == wire.MaxSends || !u.leftOut(err) || u.source.Rewind(&x.ctx, span.Forever) != nil {
+		if err == nil || sends == wire.MaxSends || !u.trace.LeftOut(err) || u.source.Rewind(&x.ctx, span.Forever) != nil {
 			return resp, err
 		}
 		u.trace.Forget()
@@ -207,7 +207,8 @@ func (x *Exchange) Preview() io.ReadCloser {
 }
 
 // Peek drains the response, and returns as many of its first n bytes as come at once.
-func (x *Exchange) Peek(n int) []byte {
+// all says that none of them is missing.
+func (x *Exchange) Peek(n int) (start []byte, all bool) {
 	if x.upload != nil {
 		x.upload.source.Hold() // or an upload that goes on meanwhile could outgrow its copy
 	}
