@@ -22,7 +22,6 @@ import (
 // An Exchange is one request and its response. It lasts until the response body
 // has been read or closed. Open, Prepare and Send are called in that order, and once.
 type Exchange struct {
-	config   *Config
 	ctx      attemptContext
 	req      http.Request
 	timeouts timeouts
@@ -56,13 +55,14 @@ type Result struct {
 
 // Open readies x as a call's attempt with the given number. It may be cancelled from then on.
 func (x *Exchange) Open(c *Config, b *budget.Budget, number int, hedge bool) {
-	x.config = c
 	x.timeouts.config, x.timeouts.budget, x.body.timeouts = c, b, &x.timeouts
 	x.ctx.Context, x.ctx.number, x.ctx.hedge = x.timeouts.Watch(b.Context()), number, hedge
 }
 
 // Opened reports whether Open was called.
-func (x *Exchange) Opened() bool { return x.config != nil }
+func (x *Exchange) Opened() bool { return x.config() != nil }
+
+func (x *Exchange) config() *Config { return x.timeouts.config }
 
 // Context returns the context that Base sees.
 func (x *Exchange) Context() context.Context { return &x.ctx }
@@ -142,11 +142,11 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	if !x.traced() {
 		return base.RoundTrip(req)
 	}
-	once := !x.config.AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)
-	if x.ctx.hooks = u.trace.Start(req, u, x.config.Conns, once); once {
+	once := !x.config().AssumeIdempotent && !safety.Idempotent(req.Method, req.Header)
+	if x.ctx.hooks = u.trace.Start(req, u, x.config().Conns, once); once {
 		req.Header, x.ctx.steering.Once = safety.HideBlankKeys(req.Header), &u.trace
 	}
-	if !once || !x.config.Conns.HideGetBody(base, req) {
+	if !once || !x.config().Conns.HideGetBody(base, req) {
 		return base.RoundTrip(req)
 	}
 	for sends := 1; ; sends++ {
@@ -175,7 +175,7 @@ func checkResponse(req *http.Request, resp *http.Response) error {
 // accept changes resp in place, because trailers land on the original.
 func (x *Exchange) accept(resp *http.Response) {
 	x.resp = resp
-	x.config.Conns.Answered(&x.req, resp)
+	x.config().Conns.Answered(&x.req, resp)
 	if resp.Body == nil {
 		resp.Body = http.NoBody
 	}

@@ -98,7 +98,7 @@ func TestStallEndsABodyThatIgnoresItsContext(t *testing.T) {
 		r := open(t.Context(), "GET", time.Minute, false)
 		got := r.send(answer(body))
 		_, err := io.ReadAll(got.Response.Body)
-		equal(t, "error", errors.Is(err, &r.config.StallTimeout), true)
+		equal(t, "error", errors.Is(err, &r.config().StallTimeout), true)
 		equal(t, "time", time.Since(got.Began), 5*sec)
 	})
 }
