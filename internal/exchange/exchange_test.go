@@ -131,6 +131,22 @@ func TestOnlyATraceProvesAWriteUnprocessed(t *testing.T) {
 	}
 }
 
+// HTTP/2 reports the headers as written after it has sent them, so a quick server can come first.
+func TestContinueBeforeTheEndOfTheHeadersIsNoAnswer(t *testing.T) {
+	r := open(t.Context(), "PUT", time.Minute, false)
+	r.req.Header.Set("Expect", "100-continue")
+	got := r.send(func(req *http.Request) (*http.Response, error) {
+		trace := httptrace.ContextClientTrace(req.Context())
+		trace.WroteHeaderField(":method", nil)
+		trace.GotFirstResponseByte()
+		trace.Got100Continue()
+		trace.WroteHeaders()
+		trace.GotConn(httptrace.GotConnInfo{})
+		return answer(http.NoBody)(req)
+	})
+	equal(t, "repeated", got.Repeated, true)
+}
+
 // Base may make several requests, say for a token, and never call GotConn.
 func TestWritingHeadersEndsEachTimeToConnect(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -80,11 +80,13 @@ func (s *sends) resendsHTTP2() bool {
 func (t *Trace) Start(req *http.Request, a Attempt, log *Conns, once bool) *httptrace.ClientTrace {
 	t.req, t.attempt, t.log, t.once = req, a, log, once
 	t.hooks.GetConn, t.hooks.GotConn, t.hooks.WroteHeaderField = t.getConn, t.gotConn, t.wroteField
-	// One function for both saves every write an allocation.
-	t.hooks.WroteHeaders = t.wroteHeadersOrGotByte
-	t.hooks.GotFirstResponseByte = t.hooks.WroteHeaders
 	if len(req.Header["Expect"]) > 0 {
-		t.hooks.Got100Continue = t.gotContinue
+		// A 100 Continue can be reported before the end of the headers is.
+		t.hooks.WroteHeaders, t.hooks.GotFirstResponseByte, t.hooks.Got100Continue = t.wroteHeaders, t.gotByte, t.gotContinue
+	} else {
+		// Then their order does not matter, and one function saves an allocation.
+		t.hooks.WroteHeaders = t.wroteHeadersOrGotByte
+		t.hooks.GotFirstResponseByte = t.hooks.WroteHeaders
 	}
 	if ctx := req.Context(); httptrace.ContextClientTrace(ctx) != nil {
 		httptrace.WithClientTrace(ctx, &t.hooks) // chains them, in place
@@ -138,13 +140,25 @@ func (t *Trace) wroteField(name string, _ []string) {
 	t.wrote, t.writing = true, true
 }
 
+func (t *Trace) wroteHeaders() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.wrote, t.writing, t.wroteAt = true, false, time.Now()
+}
+
+func (t *Trace) gotByte() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.wrote, t.unanswered = true, 0 // Base may make several requests, say for a token
+}
+
 func (t *Trace) wroteHeadersOrGotByte() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.writing {
 		t.wroteAt = time.Now()
 	} else {
-		t.unanswered = 0 // Base may make several requests, say for a token
+		t.unanswered = 0
 	}
 	t.wrote, t.writing = true, false
 }
