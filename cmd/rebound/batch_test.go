@@ -253,6 +253,14 @@ func TestAnItemsTimeStartsWhenItIsSent(t *testing.T) {
 	contains(t, batchOf(t, serve(t, partly("ab", 1, hang)).URL, "$U", "-m", "0.2").exits(75).resultsOf(1)[0].Error, "-m of 200ms exceeded")
 }
 
+func TestAPauseThatOutlastsAnItemsTimeEndsIt(t *testing.T) {
+	t.Parallel()
+	s := serve(t, answer(429, "later", "Retry-After", "600"))
+	got := batchOf(t, s.URL, "$U", "-m", "30").exits(75).says("asks for a pause of 10m0s").resultsOf(1)[0]
+	equal(t, "result", fmt.Sprint(got.Status, got.Body), "429later")
+	contains(t, got.Error, "the server's limit leaves no time")
+}
+
 func TestALaterRunGoesOnFromTheJournal(t *testing.T) {
 	t.Parallel()
 	journal := t.TempDir() + "/journal"

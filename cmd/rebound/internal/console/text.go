@@ -62,6 +62,10 @@ func GaveUp(e rebound.Event) string {
 		return text + " (raise --budget to try for longer)"
 	case rebound.ReasonDeadline:
 		return text + " (raise -m to try for longer)"
+	case rebound.ReasonThrottled:
+		return text + " (too many requests to this host are failing)"
+	case rebound.ReasonLimited:
+		return text + " (the server's limit leaves no time for another)"
 	}
 	return text + " (" + string(e.Reason) + ")"
 }
