@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -16,27 +17,28 @@ const slots = 64
 var seed = maphash.MakeSeed()
 
 // Conns is what a Transport has seen of Base's connections: a few facts about
-// up to 64 hosts and 64 connections. A newer one may push an older one out. The
-// zero value is ready, and safe for concurrent use.
+// up to 64 hosts, and the 64 connections that were last given out. The zero value
+// is ready, and safe for concurrent use.
 type Conns struct {
-	http1 [slots]atomic.Uint64 // hosts that last answered https with HTTP/1
-	uses  [slots]use
+	http1 [slots]atomic.Uint64 // hosts that last answered https with HTTP/1; one may push another out
+
+	mu   sync.Mutex
+	uses [slots]use
 }
 
 // A use is what is known of one connection. Its times are Unix nanoseconds.
 type use struct {
-	key     atomic.Uint64
-	opened  atomic.Int64 // zero unless its first request was seen
-	given   atomic.Int64 // when a write last got it
-	retired atomic.Bool  // a request asked to be its last
+	key     uint64
+	opened  int64 // zero unless its first request was seen
+	given   int64 // when a write last got it
+	retired bool  // a request asked to be its last
 }
 
 // replacedBy reports whether u has not been given out since next was opened.
 // That shows nothing in its first second: a burst can overfill it before the
 // server's limit is known.
-func (u *use) replacedBy(next *use) bool {
-	given := u.given.Load()
-	return given-u.opened.Load() >= int64(time.Second) && given <= next.opened.Load()
+func (u use) replacedBy(next use) bool {
+	return u.given-u.opened >= int64(time.Second) && u.given <= next.opened
 }
 
 func (c *Conns) host(req *http.Request) (*atomic.Uint64, uint64) {
@@ -81,27 +83,38 @@ func (c *Conns) given(info httptrace.GotConnInfo, retires bool) {
 		return
 	}
 	key, now := connKey(info.Conn), time.Now().UnixNano()
-	u := &c.uses[key%slots]
-	if u.key.Load() != key {
-		u.opened.Store(0)
-		u.retired.Store(false)
-		u.key.Store(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	u := c.place(key)
+	if u.key != key {
+		*u = use{key: key}
 	}
-	if u.given.Store(now); !info.Reused {
-		u.opened.Store(now)
-	}
-	if retires {
-		u.retired.Store(true)
+	if u.given, u.retired = now, u.retired || retires; !info.Reused {
+		u.opened = now
 	}
 }
 
-// use returns what is known of conn, which may be nothing.
-func (c *Conns) use(conn net.Conn) *use {
-	key := connKey(conn)
-	if u := &c.uses[key%slots]; u.key.Load() == key {
-		return u
+// place returns key's use, or else the one that was given out longest ago.
+func (c *Conns) place(key uint64) *use {
+	oldest := &c.uses[0]
+	for i := range c.uses {
+		if u := &c.uses[i]; u.key == key {
+			return u
+		} else if u.given < oldest.given {
+			oldest = u
+		}
 	}
-	return new(use)
+	return oldest
+}
+
+func (c *Conns) use(conn net.Conn) (_ use, known bool) {
+	key := connKey(conn)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if u := c.place(key); u.key == key {
+		return *u, true
+	}
+	return use{}, false
 }
 
 func connKey(conn net.Conn) uint64 {
@@ -122,12 +135,14 @@ func (c *Conns) wentAway(ctx context.Context, from, to net.Conn) bool {
 		return false
 	}
 	for began := time.Now(); ctx.Err() == nil; time.Sleep(poll) {
-		switch old, waited := c.use(from), time.Since(began); {
-		case old.retired.Load(): // so its closing shows nothing
+		old, known := c.use(from)
+		next, _ := c.use(to)
+		switch waited := time.Since(began); {
+		case old.retired || !known: // so its closing shows nothing
 			return false
 		case from.SetWriteDeadline(time.Time{}) != nil: // it is closed
 			return true
-		case waited >= settle && old.replacedBy(c.use(to)): // and a long stream keeps it open
+		case waited >= settle && old.replacedBy(next): // and a long stream keeps it open
 			return true
 		case waited >= longest:
 			return false

@@ -36,10 +36,8 @@ func TestWhichMovesFollowAGoAway(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := story{conns: new(Conns)}
-				for s.from == nil || connKey(s.from)%slots == connKey(s.to)%slots {
-					s.from, _ = net.Pipe()
-					s.to, _ = net.Pipe()
-				}
+				s.from, _ = net.Pipe()
+				s.to, _ = net.Pipe()
 				if c.toIsOlder {
 					s.conns.given(opened(s.to), false)
 				}
@@ -60,4 +58,23 @@ func TestWhichMovesFollowAGoAway(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOtherConnectionsCannotMakeARetiredOnePassForAGoAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, retires := range []bool{false, true} {
+			conns := new(Conns)
+			from, _ := net.Pipe()
+			conns.given(opened(from), retires)
+			from.Close()
+			for others := 1; others < 10*slots; others++ {
+				time.Sleep(time.Millisecond)
+				to, _ := net.Pipe()
+				conns.given(opened(to), false)
+				if got, want := conns.wentAway(t.Context(), from, to), !retires && others < slots; got != want {
+					t.Fatalf("retired %t, after %d others: got %t, want %t", retires, others, got, want)
+				}
+			}
+		}
+	})
 }
