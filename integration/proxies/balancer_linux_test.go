@@ -6,7 +6,6 @@ import (
 	"io"
 	"log"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -20,12 +19,11 @@ import (
 // A cluster is three pods behind haproxy in TCP mode, which ties each connection
 // to one of them.
 type cluster struct {
-	t           *testing.T
-	route       route
-	url         string
-	client      *http.Client
-	pool        *http.Transport
-	connections atomic.Int32
+	t      *testing.T
+	route  route
+	url    string
+	client *http.Client
+	pool   *http.Transport
 
 	sick atomic.Int32 // the number of a pod, from 1; zero until one falls sick
 }
@@ -39,11 +37,6 @@ func newCluster(t *testing.T, route route, policy rebound.Policy, serve func(c *
 			fmt.Fprint(w, r.RemoteAddr)
 		}))
 		s.Config.ErrorLog = log.New(io.Discard, "", 0) // startProxy's check is no TLS handshake
-		s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
-				c.connections.Add(1)
-			}
-		}
 		s.EnableHTTP2 = route.proto == 2
 		s.StartTLS()
 		t.Cleanup(s.Close)
@@ -136,7 +129,7 @@ func TestRetiringAConnectionHarmsNoOtherCall(t *testing.T) {
 func TestBusyClientOfFlakyPodsKeepsItsConnections(t *testing.T) {
 	const workers, calls = 32, 4000
 	through(t, func(t *testing.T, route route) {
-		var begun, answered, opened atomic.Int32
+		var begun, answered, used atomic.Int32
 		// A busy client gets other answers during each backoff. A starved machine
 		// might not, so each retry waits for one.
 		stayBusy := func(e rebound.Event) {
@@ -158,19 +151,21 @@ func TestBusyClientOfFlakyPodsKeepsItsConnections(t *testing.T) {
 		})
 		c.pool.MaxConnsPerHost = workers // or it dials spares while handshakes are slow
 
+		// Only those that answer count, since over HTTP/2 every waiting worker dials
+		// and one wins. After the last call begins, the client is no longer busy.
+		var seen sync.Map
 		var wg sync.WaitGroup
 		for range workers {
 			wg.Go(func() {
-				for n := begun.Add(1); n <= calls && !t.Failed(); n = begun.Add(1) {
-					if n == calls { // from here on the client is less and less busy
-						opened.Store(c.connections.Load())
+				for begun.Add(1) <= calls && !t.Failed() {
+					if _, again := seen.LoadOrStore(c.succeed(get), true); !again && begun.Load() < calls {
+						used.Add(1)
 					}
-					c.succeed(get)
 				}
 			})
 		}
 		wg.Wait()
-		if t.Logf("%d connections for %d calls", opened.Load(), calls); opened.Load() > calls/100 {
+		if t.Logf("%d connections for %d calls", used.Load(), calls); used.Load() > calls/100 {
 			t.Error("want at most one for each 100 calls")
 		}
 	}, balancer)
