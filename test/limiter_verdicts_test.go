@@ -167,3 +167,40 @@ func TestRefusalsThatTheLimiterProvokedSpendNoAttempt(t *testing.T) {
 		})
 	}
 }
+
+// refusing answers a path with these hints in turn, where "" is a bare 429, and
+// accepts everything else.
+func refusing(path string, hints ...string) step {
+	var mu sync.Mutex
+	return slowly(10*ms, func(req *http.Request) (*http.Response, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if req.URL.Path != path || len(hints) == 0 {
+			return answer(200)(req)
+		}
+		hint := hints[0]
+		hints = hints[1:]
+		return answer(429, "Retry-After", hint)(req)
+	})
+}
+
+func TestCallThatKeepsBeingRefusedHoldsOthersOnlyWithANewHint(t *testing.T) {
+	for name, c := range map[string]struct {
+		hints []string
+		want  time.Duration
+	}{
+		"the same again": {[]string{"60", "60", "60", "60"}, 2 * time.Minute},
+		"a longer one":   {[]string{"", "", "60"}, time.Minute},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			r := limited(refusing("/0", c.hints...), &rebound.Limiter{MaxInFlight: 1})
+			defer together(t, r, 1)()
+			var held time.Duration
+			for range 300 {
+				held += fetch(r, get(t, mockURL+"1")).want(t, 200).took.Round(time.Minute)
+				time.Sleep(sec)
+			}
+			equal(t, "the time that others were held", held, c.want)
+		})
+	}
+}

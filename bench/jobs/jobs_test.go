@@ -80,7 +80,7 @@ func TestReportTables(t *testing.T) {
 	}
 	printTable(t, jobs.Targets(), contenders)
 	printTable(t, jobs.Hard(), contenders)
-	printTable(t, jobs.Capacities(), adaptive)
+	printTable(t, append(jobs.Capacities(), jobs.Nearby()...), adaptive)
 }
 
 func printHead(first string, cs []contender) {

@@ -81,7 +81,7 @@ func TestStray429sDoNotSlowAJob(t *testing.T) {
 }
 
 func TestLimiterFindsAServersCapacity(t *testing.T) {
-	for _, j := range jobs.Capacities() {
+	for _, j := range append(jobs.Capacities(), jobs.Nearby()...) {
 		t.Run(j.Name, func(t *testing.T) {
 			t.Parallel()
 			r := runJob(t, j, limitedClient, 0)
@@ -100,11 +100,14 @@ func TestLimiterCostsLittleWhereThereIsRoom(t *testing.T) {
 	for _, j := range jobs.Roomy() {
 		t.Run(j.Name, func(t *testing.T) {
 			t.Parallel()
-			with, without := runJob(t, j, limitedClient, 0), runJob(t, j, plainClient, 0)
-			cost := with.Took.Seconds() / without.Took.Seconds()
-			t.Logf("×%.3f of %v; lost %d, against %d", cost, without.Took, with.Lost, without.Lost)
-			between(t, "time with a Limiter, against without", cost, 0, j.MaxTime)
-			between(t, "items lost", with.Lost, 0, without.Lost)
+			runs := 1
+			if j.Oddities.Stray > 0 || j.Spread { // a few unlucky calls decide a run's time
+				runs = 3
+			}
+			with, without := scoreJob(t, j, limitedClient, runs), scoreJob(t, j, plainClient, runs)
+			t.Logf("×%.3f; %v, against %v", with.Time/without.Time, with, without)
+			between(t, "time with a Limiter, against without", with.Time/without.Time, 0, j.MaxTime)
+			between(t, "percent lost", with.Lost, 0, without.Lost)
 		})
 	}
 }

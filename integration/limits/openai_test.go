@@ -101,11 +101,7 @@ func TestOpenAIJobKeepsToEitherLimit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				refusals := prompts / 10
-				if name == "tokens" { // they give no count of requests, so each limit is found by a burst
-					refusals = prompts / 4
-				}
-				completePrompts(t, chatAPI(limits[0], limits[1]), &rebound.Limiter{}).check(t, ideal*12/10, refusals)
+				completePrompts(t, chatAPI(limits[0], limits[1]), &rebound.Limiter{}).check(t, ideal*12/10, prompts/10)
 			})
 		})
 	}

@@ -29,18 +29,17 @@ const (
 )
 
 // A concurrency limits the requests that await their headers, to find a server's
-// capacity. The limit grows after each round that used it all, by a step that
+// capacity. The limit grows after each round that used most of it, by a step that
 // doubles. A failure costs a permit, and a slow round costs those that only stood
 // in the server's queue.
 type concurrency struct {
 	start, limit, step int
-	floor              int       // an outage shows nothing of capacity, so it only halves the limit
-	trial              int       // permits that the last round added, and no refusal has answered for
-	moved              time.Time // when a request last went or ended
+	floor              int     // an outage shows nothing of capacity, so it only halves the limit
+	trial              int     // permits that the last round added, and no refusal has answered for
+	moved              instant // when a request last went or ended
 
-	round    round
-	lastPeak int     // of the round before
-	best     float64 // the least delay of any round, erring high
+	round round
+	best  float64 // the least delay of any round, erring high
 
 	// The limit and the delay before a cut, until the next round has tested it.
 	uncut      int
@@ -52,19 +51,19 @@ func newConcurrency(start int) concurrency {
 	return concurrency{start: start, limit: start, step: start, floor: start / 2, best: math.Inf(1)}
 }
 
-// next returns when another request may go. If nothing moves for two usual answer
-// times, long polls may hold every permit, so there is one more. A suspect call
-// waits for more room than it last had, so as not to spend its attempts in vain.
-func (c *concurrency) next(f flow, h history, usual time.Duration) time.Time {
+// next returns when another request may go. If nothing moves for so long, long polls
+// may hold every permit, so there is one more. A suspect call waits for more room
+// than it last had, so as not to spend its attempts in vain.
+func (c *concurrency) next(f flow, h history, patience time.Duration) instant {
 	crowded := h.suspect() && h.beside > 0 && f.pending >= h.beside
 	if f.pending < c.limit && !crowded {
-		return time.Time{}
+		return 0
 	}
-	return c.moved.Add(max(2*usual, time.Second))
+	return c.moved.add(patience)
 }
 
 func (c *concurrency) send(r request) {
-	if r.inFlight == 1 && c.limit < c.start && r.sent.Sub(c.moved) > idleLimit {
+	if r.inFlight == 1 && c.limit < c.start && r.sent.sub(c.moved) > idleLimit {
 		*c = newConcurrency(c.start)
 		c.round.after = r.number - 1
 	}
@@ -76,83 +75,66 @@ func (c *concurrency) send(r request) {
 }
 
 // end counts the end of every request, whatever came of it.
-func (c *concurrency) end(now time.Time, r request, f flow, v Verdict) {
-	if c.moved = now; v == Accepted {
-		c.floor = max(c.used()/2, 1)
+func (c *concurrency) end(now instant, r request, f flow, v Verdict) {
+	switch c.moved = now; v {
+	case Accepted:
+		c.floor = max(min(r.inFlight, c.limit)/2, 1)
+	case Failed:
+		c.lower(r)
+		c.uncut = 0 // it bears out the last cut
 	}
-	switch member := c.round.end(r.number); {
-	case member && v == Accepted:
-		c.round.add(now.Sub(r.sent))
-	case member && (v == Failed || v == Refused):
-		c.round.failed++
-	}
-	if c.round.close(now) {
-		if 2*c.round.accepted > c.round.size { // else it shows little of the server's delay
+	if over := c.round.end(now, r, v); over {
+		if c.round.n > 0 {
 			c.judge()
 		}
-		c.lastPeak, c.round = c.round.peak, round{after: f.sent}
+		c.round = round{after: f.sent}
 	}
 }
 
-// used returns how much of the limit has been in use lately.
-func (c *concurrency) used() int { return min(max(c.round.peak, c.lastPeak), c.limit) }
+// near reports whether so many requests leave few of so many permits free.
+func near(inFlight, permits int) bool { return 4*inFlight >= 3*permits }
 
-// binds reports whether few permits were free when r went.
-func (c *concurrency) binds(r request) bool { return 4*r.inFlight >= 3*c.limit }
-
-// explains reports whether r's refusal may be the price of trying a higher limit.
-// It does so once for each permit that was added.
-func (c *concurrency) explains(r request) bool {
-	if c.trial == 0 || !c.binds(r) {
-		return false
-	}
-	c.trial--
-	return true
-}
-
-// failed takes a permit, unless r's failure has some other cause.
-func (c *concurrency) failed(r request) {
-	if c.binds(r) {
+// lower takes a permit, unless r's trouble has some other cause.
+func (c *concurrency) lower(r request) {
+	if near(r.inFlight, c.limit) {
 		c.limit = max(c.limit-1, c.floor)
 	}
 }
 
-// refused is failed, unless the limit is already too low for r to have gone. Refusals
-// that keep coming may be from a capacity far under the limit.
-func (c *concurrency) refused(r request, keepComing bool) {
+// refused counts r's refusal, and reports whether that may be the price of trying a
+// higher limit. It does so once for each permit that was added.
+func (c *concurrency) refused(r request) (explained bool) {
+	if explained = c.trial > 0 && near(r.inFlight, c.limit); explained {
+		c.trial--
+	}
 	switch {
-	case r.inFlight > c.limit:
-	case keepComing && r.inFlight > 1 && 4*r.inFlight >= 3*c.used():
+	case r.inFlight > c.limit: // it is already too low for r to have gone
+	case r.refusals > 0 && r.inFlight > 1 && near(r.inFlight, min(c.round.peak, c.limit)):
+		// A call that is refused again may have met a capacity far under the limit.
 		c.limit = max(r.inFlight-1, c.floor)
 	default:
-		c.failed(r)
+		c.lower(r)
 	}
-}
-
-// overshot cuts the limit after a burst has run past a quota's end. The requests in
-// flight then are refused, and that quota keeps a job slower than the limit does.
-func (c *concurrency) overshot() {
-	c.limit, c.step = min(max(c.used()/4, c.start), c.limit), 1
-	c.floor = min(c.floor, c.limit)
+	return explained
 }
 
 // judge sets the limit for the next round.
 func (c *concurrency) judge() {
-	delay, stderr := c.round.delay()
+	delay, margin := c.round.delay()
 	uncut := c.uncut
-	c.uncut, c.trial, c.best = 0, 0, min(c.best, delay+stderr)
+	c.uncut, c.trial, c.best = 0, 0, min(c.best, delay+margin)
 	switch {
 	case uncut > c.limit && c.uncutDelay/delay < math.Pow(float64(uncut)/float64(c.limit), leastGain):
 		// The cut made nothing faster, so the server has simply become slower.
-		c.limit, c.best = uncut, delay+stderr
-	case delay-2*stderr > c.best*slowRound && c.round.peak > fewestForDelay:
+		c.limit, c.best = uncut, delay+margin
+	case delay-margin > c.best*slowRound && c.round.peak > fewestForDelay:
 		working := float64(c.round.peak) * max(undershoot*c.best/delay, deepestCut)
 		c.uncut, c.uncutDelay = c.round.peak, delay
 		c.limit = min(max(int(working), fewestForDelay), c.limit)
 		c.step = max(c.limit/8, 1)
-	case c.round.lossy():
+	case 10*c.round.failed >= c.round.size: // more than chance explains
 		c.step = 1
-	case c.round.peak >= c.limit || c.limit < c.start && c.round.failed == 0:
+	case near(c.round.peak, c.limit):
 		c.step = min(c.step, c.limit)
 		c.limit, c.trial, c.step = c.limit+c.step, c.step, 2*c.step
 	}

@@ -9,13 +9,13 @@ import (
 type waves struct {
 	concurrency
 	flow
-	now time.Time
+	now instant
 }
 
 func newWaves() *waves { return &waves{concurrency: newConcurrency(0), now: epoch} }
 
 func (w *waves) fill(most int) (sent []request) {
-	for w.pending < most && !w.next(w.flow, history{}, 0).After(w.now) {
+	for w.pending < most && w.next(w.flow, history{}, time.Second) <= w.now {
 		w.sent++
 		w.pending++
 		sent = append(sent, request{number: w.sent, sent: w.now, inFlight: w.pending})
@@ -28,7 +28,7 @@ func (w *waves) fill(most int) (sent []request) {
 func (w *waves) run(n int, delay func(inFlight int) time.Duration) {
 	for range n {
 		sent := w.fill(500)
-		w.now = w.now.Add(delay(len(sent)))
+		w.now = w.now.add(delay(len(sent)))
 		for _, r := range sent {
 			w.pending--
 			w.end(w.now, r, w.flow, Accepted)
@@ -44,7 +44,7 @@ func pool(size int) func(int) time.Duration {
 
 func TestConcurrencyDoublesOnlyWhileItIsUsed(t *testing.T) {
 	w := newWaves()
-	for _, want := range []int{10, 20, 40, 80, 160, 320, 640, 640} {
+	for _, want := range []int{10, 20, 40, 80, 160, 320, 640, 1280, 1280} {
 		w.run(1, steady(100*ms))
 		equal(t, "limit", w.limit, want)
 	}
@@ -70,28 +70,79 @@ func TestCutThatMadeNothingFasterIsUndone(t *testing.T) {
 	equal(t, "limit, a round later", w.limit, 500)
 }
 
+func TestCutThatATimeoutBearsOutIsKept(t *testing.T) {
+	w := newWaves()
+	w.run(10, steady(100*ms))
+	w.run(1, steady(300*ms))
+	w.end(w.now, request{}, w.flow, Failed)
+	w.run(1, steady(300*ms))
+	between(t, "limit", w.limit, fewestForDelay, 200)
+}
+
 func TestOutageOnlyHalvesTheLimit(t *testing.T) {
 	w := newWaves()
 	for _, want := range []int{9, 8, 7, 6, 5, 5} {
-		w.failed(request{inFlight: w.limit})
+		w.lower(request{inFlight: w.limit})
 		equal(t, "limit", w.limit, want)
 	}
 }
 
 func TestFailureAmongFewRequestsCostsNoPermit(t *testing.T) {
 	w := newWaves()
-	w.failed(request{inFlight: 7})
-	w.refused(request{inFlight: 7}, false)
+	w.fill(7)
+	w.lower(request{inFlight: 7})
+	w.refused(request{inFlight: 7})
 	equal(t, "limit", w.limit, firstLimit)
-	w.refused(request{inFlight: 7}, true)
-	equal(t, "limit, if refusals keep coming", w.limit, 6)
+	w.refused(request{inFlight: 7, history: history{refusals: 1}})
+	equal(t, "limit, once a call is refused again", w.limit, 6)
+}
+
+func TestEachAddedPermitExplainsOneRefusal(t *testing.T) {
+	w := newWaves()
+	w.run(2, steady(100*ms))
+	for n := range 12 {
+		equal(t, "explained", w.refused(request{inFlight: 20}), n < 10)
+	}
+}
+
+func TestSuspectCallsRefusalsDoNotStopTheLimitGrowing(t *testing.T) {
+	for refusals, want := range []int{10, 10, 20} {
+		w := newWaves()
+		for range 2 {
+			for i, r := range w.fill(99) {
+				v := Accepted
+				if i < 2 {
+					r.refusals, v = refusals, Refused
+				}
+				w.pending--
+				w.end(w.now, r, w.flow, v)
+			}
+		}
+		equal(t, "limit", w.limit, want)
+	}
+}
+
+func TestSuspectCallWaitsForMoreRoomThanItHad(t *testing.T) {
+	w, h := newWaves(), history{refusals: 2, beside: 3}
+	w.fill(2)
+	equal(t, "wait beside two", until(w.next(w.flow, h, time.Second), w.now), 0)
+	w.fill(3)
+	equal(t, "wait beside three", until(w.next(w.flow, h, time.Second), w.now), time.Second)
 }
 
 func TestOneMoreGoesWhenNothingMoves(t *testing.T) {
 	w := newWaves()
 	equal(t, "requests at once", len(w.fill(99)), firstLimit)
-	equal(t, "wait", until(w.next(w.flow, history{}, 0), w.now), time.Second)
-	equal(t, "wait for slow answers", until(w.next(w.flow, history{}, time.Minute), w.now), 2*time.Minute)
+	var l latency
+	equal(t, "wait", until(w.next(w.flow, history{}, l.patience()), w.now), time.Second)
+	l.add(time.Minute)
+	equal(t, "wait for slow answers", until(w.next(w.flow, history{}, l.patience()), w.now), 2*time.Minute)
+}
+
+func TestLowLimitIsDroppedWhenIdle(t *testing.T) {
+	w := newWaves()
+	w.limit, w.moved, w.now = 2, epoch, at(2*idleLimit)
+	equal(t, "requests at once", len(w.fill(99)), firstLimit)
 }
 
 func TestRoundCountsTheRequestsThatWereOvertaken(t *testing.T) {
@@ -100,23 +151,11 @@ func TestRoundCountsTheRequestsThatWereOvertaken(t *testing.T) {
 		r.send(request{sent: epoch, inFlight: 1})
 	}
 	for n := range serial(minRound / 2) {
-		r.end(n + 1)
-		r.add(time.Second)
+		r.end(at(time.Second), request{number: n + 1, sent: epoch}, Accepted)
 	}
 	for n := range serial(minRound) {
-		equal(t, "over", r.close(at(5*time.Second)), false)
-		r.end(minRound + n + 1)
+		equal(t, "over", r.end(at(5*time.Second), request{number: minRound + n + 1}, Accepted), n == minRound-1)
 	}
-	equal(t, "over at last", r.close(at(5*time.Second)), true)
 	mean, _ := r.delay()
 	equal(t, "delay", mean, 3)
-}
-
-func TestOvershootingAQuotaCutsNoLowerThanTheStart(t *testing.T) {
-	w := newWaves()
-	w.run(5, steady(100*ms))
-	for _, want := range []int{20, firstLimit, firstLimit} {
-		w.overshot()
-		equal(t, "limit", w.limit, want)
-	}
 }

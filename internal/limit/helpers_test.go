@@ -5,17 +5,17 @@ import (
 	"time"
 )
 
-const ms = time.Millisecond
-
-var (
-	epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	ok    = Answer{Verdict: Accepted}
+const (
+	ms    = time.Millisecond
+	epoch = atStart
 )
 
-func at(d time.Duration) time.Time { return epoch.Add(d) }
+var ok = Answer{Verdict: Accepted}
+
+func at(d time.Duration) instant { return epoch.add(d) }
 
 // until returns how long after now a controller's answer is.
-func until(t, now time.Time) time.Duration { return later(t, now).Sub(now) }
+func until(t, now instant) time.Duration { return max(t, now).sub(now) }
 
 func comeBackIn(d time.Duration) Answer { return Answer{Verdict: Refused, After: d} }
 

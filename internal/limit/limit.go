@@ -9,7 +9,6 @@ package limit
 
 import (
 	"hash/maphash"
-	"net/http"
 	"time"
 )
 
@@ -34,39 +33,6 @@ type Rules struct {
 	Store       Store   // nil: none
 }
 
-// A Verdict is what an attempt shows of its server's limits.
-type Verdict uint8
-
-// The verdicts.
-const (
-	Nothing  Verdict = iota // it shows nothing, though the server may have counted it
-	Unsent                  // it never reached the server
-	Accepted                // the server took it
-	Refused                 // the server turned it away for now
-	Failed                  // it timed out, or a gateway gave up on it
-)
-
-// An Answer is what came of an attempt.
-type Answer struct {
-	Verdict Verdict
-	Header  http.Header   // nil if there is none to believe
-	After   time.Duration // the wait that it asks for
-}
-
 var seed = maphash.MakeSeed()
 
 func hash(s string) uint64 { return maphash.String(seed, s) }
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-func sooner(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}

@@ -15,19 +15,18 @@ import (
 
 func acquire(t testing.TB, table *Table, r Rules, key string) *Permit {
 	t.Helper()
-	p, err := table.Acquire(t.Context(), r, Claim{Key: key, Within: span.Forever})
+	p, err := table.Acquire(t.Context(), r, Claim{Key: key, Within: span.Forever, Log: deaf{}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return p
 }
 
-func (t *Table) keys() (n int) {
-	for i := range t.shards {
-		n += len(t.shards[i].gates)
-	}
-	return n
-}
+// deaf is a Log that hears nothing.
+type deaf struct{}
+
+func (deaf) StoreFailed(error)   {}
+func (deaf) LimitChanged(Change) {}
 
 func TestPermitIsGivenBackOnceInAnyOrder(t *testing.T) {
 	report := func(p *Permit) { p.Report(ok) }
@@ -39,7 +38,6 @@ func TestPermitIsGivenBackOnceInAnyOrder(t *testing.T) {
 		p := acquire(t, new(Table), Rules{MaxInFlight: 1}, "")
 		for _, step := range steps {
 			step(p)
-			step(nil)
 		}
 		equal(t, "permits", p.gate.permits, 0)
 		equal(t, "pending", p.gate.pending, 0)
@@ -52,10 +50,16 @@ func TestPermitIsReleasedOnceReportedAndEnded(t *testing.T) {
 		p := acquire(t, new(Table), Rules{}, "")
 		for i, step := range steps {
 			step(p)
-			step(nil)
 			equal(t, "permits", p.gate.permits, 1-i)
 		}
 	}
+}
+
+func TestNilPermitDoesNothing(t *testing.T) {
+	var p *Permit
+	p.End()
+	p.Release()
+	equal(t, "pause", p.Paused(), 0)
 }
 
 func TestReportedPermitIsReleasedOnCancel(t *testing.T) {
@@ -75,7 +79,6 @@ func TestReleasedPermitKnowsItsKeysPause(t *testing.T) {
 		p.Report(comeBackIn(time.Minute))
 		p.Release()
 		equal(t, "pause", p.Paused(), time.Minute)
-		equal(t, "pause of nil", (*Permit)(nil).Paused(), 0)
 	})
 }
 
@@ -84,7 +87,7 @@ func TestTryAcquireDoesNotJumpTheQueue(t *testing.T) {
 		table, r := new(Table), Rules{MaxInFlight: 1}
 		first := acquire(t, table, r, "")
 		equal(t, "admitted to a full gate", table.TryAcquire(t.Context(), r, Claim{}) != nil, false)
-		waiter := new(waiter)
+		waiter := &waiter{route: first.route}
 		first.gate.queue.join(waiter)
 		first.Release()
 		equal(t, "admitted ahead of a waiter", table.TryAcquire(t.Context(), r, Claim{}) != nil, false)
@@ -95,10 +98,10 @@ func TestTryAcquireDoesNotJumpTheQueue(t *testing.T) {
 
 func TestTableForgetsKeysThatMatterOnlyAtItsBound(t *testing.T) {
 	table, r := new(Table), Rules{Rate: 1.0 / 3600}
-	for i := range shards*maxPerShard + 10_000 {
+	for i := range maxKeys + 10_000 {
 		table.TryAcquire(t.Context(), r, Claim{Key: strconv.Itoa(i)}).Release()
 	}
-	between(t, "keys", table.keys(), shards*maxPerShard*99/100, shards*maxPerShard)
+	between(t, "keys", len(table.gates), maxKeys*99/100, maxKeys)
 }
 
 // Leave is asked each time that a waiter wakes, so it counts the queue's work.
@@ -107,7 +110,7 @@ func TestWorkIsLinearInTheCallsThatWait(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var wakes, sent atomic.Int64
 			var wg sync.WaitGroup
-			table, claim := new(Table), Claim{Within: span.Forever, Leave: func(time.Duration) bool { return wakes.Add(1) < 0 }}
+			table, claim := new(Table), Claim{Within: span.Forever, Log: deaf{}, Leave: func(time.Duration) bool { return wakes.Add(1) < 0 }}
 			for range calls {
 				wg.Go(func() {
 					p, err := table.Acquire(t.Context(), Rules{MaxInFlight: 100}, claim)
@@ -130,7 +133,7 @@ func TestWorkIsLinearInTheCallsThatWait(t *testing.T) {
 
 func TestTableShrinksOnceItsKeysAreIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const most = shards * perShard
+		const most = usualKeys
 		table := new(Table)
 		use := func(prefix string, a Answer) {
 			for i := range 3 * most {
@@ -140,15 +143,15 @@ func TestTableShrinksOnceItsKeysAreIdle(t *testing.T) {
 			}
 		}
 		use("paused", comeBackIn(time.Minute))
-		equal(t, "keys", table.keys(), 3*most)
+		equal(t, "keys", len(table.gates), 3*most)
 		time.Sleep(time.Minute)
 		use("idle", ok)
-		between(t, "keys", table.keys(), most/2, most)
+		between(t, "keys", len(table.gates), most/2, most)
 	})
 }
 
 func unhindered(t testing.TB, table *Table) func() {
-	ctx, claim := t.Context(), Claim{Key: "api.test", Within: span.Forever}
+	ctx, claim := t.Context(), Claim{Key: "api.test", Within: span.Forever, Log: deaf{}}
 	answer := Answer{Verdict: Accepted, Header: http.Header{"Content-Type": {"text/plain"}}}
 	return func() {
 		p := table.TryAcquire(ctx, Rules{MaxInFlight: 1000}, claim)

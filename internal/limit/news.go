@@ -12,7 +12,7 @@ type Change struct {
 
 // news remembers what has been told of a key, so that each change is told once.
 type news struct {
-	pausedUntil time.Time
+	pausedUntil instant
 	pause       time.Duration
 
 	rate     float64
@@ -24,13 +24,13 @@ type news struct {
 
 // paused reports whether a pause until then is news. One that goes on from the
 // last is not, unless it is twice as long.
-func (n *news) paused(now, until time.Time) bool {
-	d := until.Sub(now)
-	told := now.Before(n.pausedUntil) && d < 2*n.pause
+func (n *news) paused(now, until instant) bool {
+	d := until.sub(now)
+	told := now < n.pausedUntil && d < 2*n.pause
 	if d < time.Second && !told {
 		return false
 	}
-	if n.pausedUntil = later(n.pausedUntil, until); !told {
+	if n.pausedUntil = max(n.pausedUntil, until); !told {
 		n.pause = d
 	}
 	return !told

@@ -6,11 +6,11 @@ import (
 )
 
 // probe has new calls refused, each as soon as it may go, until the time is up.
-func (o *outage) probe(from, to time.Time) (gaps []time.Duration) {
+func (o *outage) probe(from, to instant) (gaps []time.Duration) {
 	o.refused(from, history{}, false)
-	for now := from; now.Before(to); now = now.Add(gaps[len(gaps)-1]) {
+	for now := from; now < to; now = now.add(gaps[len(gaps)-1]) {
 		o.refused(now, history{}, false)
-		gaps = append(gaps, until(o.next(history{}), now))
+		gaps = append(gaps, until(o.next(0, time.Second), now))
 	}
 	return gaps
 }
@@ -18,11 +18,11 @@ func (o *outage) probe(from, to time.Time) (gaps []time.Duration) {
 func TestProbesSlowDownUntilOneIsAccepted(t *testing.T) {
 	var o outage
 	gaps := o.probe(epoch, at(time.Hour))
-	equal(t, "first gap", gaps[0], firstProbeGap)
+	equal(t, "first gap", gaps[0], time.Second)
 	equal(t, "last gap", gaps[len(gaps)-1], lastProbeGap)
-	equal(t, "a suspect call's wait", until(o.next(history{refusals: 2, refused: o.latest}), o.latest), longestSuspectWait)
+	equal(t, "a suspect call's wait", until(o.next(o.rested(history{refusals: 2, refused: o.latest}), time.Second), o.latest), longestRest)
 	o.accepted(at(time.Hour), 1)
-	equal(t, "wait afterwards", until(o.next(history{}), at(time.Hour)), 0)
+	equal(t, "wait afterwards", until(o.next(at(2*time.Hour), time.Second), at(time.Hour)), 0)
 }
 
 func TestOneCallMakesAnOutageOnlyWhereOutagesRecur(t *testing.T) {
@@ -30,10 +30,10 @@ func TestOneCallMakesAnOutageOnlyWhereOutagesRecur(t *testing.T) {
 	now := epoch
 	for _, want := range []bool{false, false, true} {
 		o.refused(now, history{}, false)
-		o.refused(now.Add(time.Second), history{refusals: 1, refused: now, firstRefused: 1}, false)
+		o.refused(now.add(time.Second), history{refusals: 1, refused: now, firstRefused: 1}, false)
 		equal(t, "confirmed", o.confirmed(), want)
-		o.probe(now.Add(time.Second), now.Add(time.Minute))
-		now = now.Add(2 * time.Minute)
+		o.probe(now.add(time.Second), now.add(time.Minute))
+		now = now.add(2 * time.Minute)
 		o.accepted(now, 0)
 	}
 }
@@ -53,5 +53,11 @@ func TestOutageExpires(t *testing.T) {
 	var o outage
 	o.probe(epoch, at(time.Hour))
 	o.send(at(2 * time.Hour))
-	equal(t, "the next one's wait", until(o.next(history{}), at(2*time.Hour)), 0)
+	equal(t, "the next one's wait", until(o.next(0, time.Second), at(2*time.Hour)), 0)
+}
+
+func TestQuickServerIsProbedSooner(t *testing.T) {
+	for mean, want := range map[time.Duration]time.Duration{0: time.Second, ms: 10 * ms, time.Minute: time.Second} {
+		equal(t, "gap", (&latency{mean: mean}).probeGap(), want)
+	}
 }

@@ -3,160 +3,175 @@ package limit
 import (
 	"math"
 	"time"
-
-	"github.com/rebound/rebound/internal/span"
 )
 
 const (
 	// A refusal is a strike, and each accepted request takes off a part of one.
-	// So a rate is set only where more than one in eight is refused.
-	strikesToCut = 4
-	forgiven     = 0.15
-	forPause     = 0.5 // more, for a refusal that costs a pause
+	// So a rate is set only where more than one in nine is refused.
+	forgiven     = 0.125
+	strikesToCut = 3
 
-	// Strikes that are spread over a longer time come from an outage.
-	longestSample = time.Minute
+	// Strays soon add up above this rate, or with none. So there it takes more
+	// strikes, unless each costs a pause.
+	highRate     = 100
+	strikesToSet = 7
+
+	// A shorter sample is one burst, which would pass for a high rate. Strikes
+	// that are spread over a longer one come from an outage.
+	shortestSample = 600 * time.Millisecond
+	longestSample  = time.Minute
 
 	// A rate is set this far under what the server took.
-	headroom = 0.92
+	headroom = 0.95
 
-	// A rate has doubled after three times its evidence, within these bounds. A low
-	// one may take until it has let so many requests go, or finding the limit again
-	// would cost too many of them.
+	// A rate doubles in twice the time of its sample, or in usualDoubling if that
+	// is less. A low one may take until it has let so many requests go, or finding
+	// the limit again would cost too many of them.
 	fastestDoubling  = time.Second
-	slowestDoubling  = 30 * time.Second
+	usualDoubling    = 30 * time.Second
+	slowestDoubling  = time.Minute
 	doublingRequests = 200
 
-	// widestGap bounds the gaps that a suspect call waits beyond its turn.
+	// A rate is dropped this long after its last cut.
+	lifetime = 3 * time.Minute
+
+	// After so many turns went unused, the sample begins anew, or that idle time
+	// would pass for a low limit.
+	idleTurns = 100
+
+	// widestGap bounds the turns that a suspect call lets pass.
 	widestGap = 4
-
-	// Doubling takes at least so many round trips, since refusals come that late.
-	doublingTrips = 8
-
-	// After its lifetime, or twice that many round trips, a rate doubles at every
-	// step. So many steps later it is dropped.
-	lifetime     = 2 * time.Minute
-	shortestStep = 2 * time.Second
-	longestStep  = 8 * time.Second
-	lastSteps    = 10
 )
 
 // A pace is a rate that is learned from refusals. It grows with its age, gently
 // at first, and is soon dropped unless new refusals bear it out.
 type pace struct {
-	strikes float64
-	strays  bool   // a lone refusal came at a rate that the server was seen to take
-	sample  sample // since there were no strikes
-
 	base     float64 // in requests a second, at the last cut
-	cutAt    time.Time
-	stale    serial // requests up to this one went before it
+	cutAt    instant
 	doubling time.Duration
+	due      instant // when the next request may go
 
-	expires time.Time
-	step    time.Duration
-	due     time.Time     // when the next request may go
-	gap     time.Duration // from the last until then
+	strikes  float64
+	streak   sample // since the first of them
+	sinceCut sample // or since idle time; the streak, while there is no rate
 }
 
-func (p *pace) dropped() time.Time { return p.expires.Add(lastSteps * p.step) }
+// A sample is the requests that have gone since some time.
+type sample struct {
+	from     instant
+	after    serial
+	refusals int
+}
 
-// perSecond returns the rate, which is infinite if there is none.
-func (p *pace) perSecond(now time.Time) float64 {
-	if !now.Before(p.dropped()) {
-		return math.Inf(1)
-	}
-	age := now.Sub(p.cutAt).Seconds() / p.doubling.Seconds()
-	overdue := max(now.Sub(p.expires), 0).Seconds() / p.step.Seconds()
-	return p.base * math.Exp2(age*age*age+overdue)
+// perSecond spreads those until r that were not refused over some time.
+func (s sample) perSecond(r request, length time.Duration) float64 {
+	return float64(int(r.number-s.after)-s.refusals) / length.Seconds()
 }
 
 // found returns the rate of the last cut, or zero once that has been dropped.
-func (p *pace) found(now time.Time) float64 {
-	if !now.Before(p.dropped()) {
+func (p *pace) found(now instant) float64 {
+	if now.sub(p.cutAt) >= lifetime {
 		return 0
 	}
 	return p.base
 }
 
+// perSecond returns the rate, which is infinite if there is none.
+func (p *pace) perSecond(now instant) float64 {
+	if p.found(now) == 0 {
+		return math.Inf(1)
+	}
+	age := max(now.sub(p.cutAt), 0).Seconds() / p.doubling.Seconds()
+	return p.base * math.Exp2(age*age*age)
+}
+
 // next returns when a call may go. A suspect one gets a wider gap before it, in
 // which even a limit well under the rate makes room.
-func (p *pace) next(h history) time.Time {
-	at := p.due
-	if h.suspect() {
-		at = at.Add(span.Scale(p.gap, float64(min(h.refusals-1, widestGap))))
+func (p *pace) next(h history) instant {
+	if !h.suspect() || p.base == 0 {
+		return p.due
 	}
-	return sooner(at, p.dropped())
+	turns := float64(min(h.refusals-1, widestGap))
+	return p.due.add(min(interval(p.base/turns), doubtedPause))
 }
 
-func (p *pace) send(now time.Time) {
-	if now.Before(p.dropped()) {
-		p.gap = interval(p.perSecond(now))
-		p.due = later(p.due, now).Add(p.gap)
-	}
-}
-
-// unexplained reports whether refusals keep coming that no rate accounts for.
-func (p *pace) unexplained(now time.Time) bool { return p.strikes > 2 && !now.Before(p.dropped()) }
-
-// outlast keeps a rate from expiring during a wait, in which nothing can bear it out.
-func (p *pace) outlast(now, until time.Time) {
-	if now.Before(p.dropped()) {
-		p.expires = later(p.expires, until.Add(lifetime/2))
-	}
-}
-
-func (p *pace) accepted(r request) {
-	if r.number > p.stale {
-		p.strikes = max(p.strikes-forgiven, 0)
-	}
-}
-
-// refused counts a refusal, whose hint may be zero.
-func (p *pace) refused(now time.Time, r request, f flow, hint time.Duration) {
-	if r.number <= p.stale {
+// send counts the request that follows those in f.
+func (p *pace) send(now, pausedUntil instant, f flow) {
+	if p.found(now) == 0 {
 		return
 	}
-	outgrown := headroom*p.perSecond(r.sent) > p.base
-	p.strays = p.strays || p.strikes == 0 && !outgrown
-	if p.strikes == 0 || r.sent.Sub(p.sample.from) > longestSample {
-		p.strikes, p.sample = 0, sample{}
+	turns := p.base * now.sub(max(p.sinceCut.from, pausedUntil)).Seconds()
+	if f.pending == 0 && turns-float64(f.sent-p.sinceCut.after) > idleTurns {
+		p.sinceCut = sample{from: now, after: f.sent}
 	}
-	p.sample.add(r)
-	if p.strikes++; hint > 0 && r.refusals == 0 {
-		p.strikes += forPause
-	}
-	p.strikes = min(p.strikes, strikesToCut)
+	p.due = max(p.due, now).add(min(interval(p.perSecond(now)), doubtedPause))
+}
 
-	switch trip := now.Sub(r.sent); {
-	case p.strikes == strikesToCut && p.sample.over(shortestSample) > 0: // an outage, which takes nothing, sets no rate
-		if r.sent.Before(p.dropped()) {
-			p.cut(now, r, f, max(p.sample.over(shortestSample), p.sinceCut(r, hint)), r.sent.Sub(p.cutAt))
-		} else {
-			// A burst says little of a rate. Err low, since a first rate grows quickly.
-			p.cut(now, r, f, p.sample.over(firstSample), p.sample.to.Sub(p.sample.from))
+func (p *pace) accepted() { p.strikes = max(p.strikes-forgiven, 0) }
+
+// refused counts a refusal, whose hint may be zero, and cuts the rate if it is time.
+func (p *pace) refused(now instant, r request, f flow, hint time.Duration) {
+	if r.number <= p.sinceCut.after {
+		return
+	}
+	rate, enough := p.perSecond(r.sent), float64(strikesToCut)
+	if hint == 0 && rate > highRate {
+		enough = strikesToSet
+	}
+	p.strike(r, enough)
+	switch took := p.took(now, r, hint); {
+	case took <= 0: // an outage sets no rate
+	case p.strikes == enough:
+		p.strikes = 0
+		p.cut(now, r, f, min(took, rate))
+	case hint > 0 && p.sinceCut.refusals == 1 && p.base > 0 && rate > 1.1*p.base:
+		// All went well until the rate outgrew its sample, and a pause costs too much to
+		// wait for more strikes. But one refusal may be a stray, so it only takes growth back.
+		p.cut(now, r, f, min(max(took, p.base), rate))
+	}
+}
+
+func (p *pace) strike(r request, most float64) {
+	if p.base > 0 && p.found(r.sent) == 0 {
+		*p = pace{}
+	}
+	if p.strikes == 0 || r.sent.sub(p.streak.from) > longestSample {
+		p.strikes, p.streak = 0, sample{from: r.sent, after: r.number - 1}
+		if p.base == 0 {
+			p.sinceCut = p.streak
 		}
-		p.strikes, p.strays = 0, false
-		p.expires, p.step = now.Add(max(lifetime, 2*doublingTrips*trip)), max(shortestStep, 2*trip, min(p.doubling/8, longestStep))
-	case hint > 0 && r.sent.Before(p.expires) && outgrown && !p.strays:
-		// The rate has outgrown its evidence, and a pause costs too much to wait for
-		// more strikes. But one refusal may be a stray, so it neither cuts deep nor
-		// makes the rate last longer.
-		p.cut(now, r, f, max(p.sinceCut(r, hint), p.base), r.sent.Sub(p.cutAt))
 	}
+	p.strikes = min(p.strikes+1, most)
+	p.streak.refusals++
+	p.sinceCut.refusals++
 }
 
-// sinceCut returns the rate that got through from the last cut until r. A small
-// bucket overflows in a pause, so a little of that time is left out.
-func (p *pace) sinceCut(r request, pause time.Duration) float64 {
-	length := max(r.sent.Sub(p.cutAt), shortestSample)
-	return float64(int(r.number-p.stale)-p.sample.refused) / (length - min(pause, length/8)).Seconds()
+// took returns the rate at which the server has taken requests, until r.
+func (p *pace) took(now instant, r request, pause time.Duration) float64 {
+	// A small bucket overflows in a pause, so a little of that is left out.
+	length := r.sent.sub(p.sinceCut.from)
+	mean := p.sinceCut.perSecond(r, max(length-min(pause, length/8), shortestSample))
+	if p.base == 0 || now <= p.streak.from {
+		return mean
+	}
+	// After steep growth that is far too low. The streak is recent, but answers come out
+	// of order, so it is timed until this one: it counts only if it is longer than they take.
+	return max(mean, p.streak.perSecond(r, now.sub(p.streak.from)))
 }
 
-// cut sets the rate a little under what the server took, over some time until r.
-func (p *pace) cut(now time.Time, r request, f flow, took float64, evidence time.Duration) {
-	p.base = headroom * min(took, p.perSecond(r.sent))
-	p.cutAt, p.stale = now, f.sent
-	slowest := max(slowestDoubling, interval(p.base/doublingRequests))
-	p.doubling = max(min(3*evidence, slowest), fastestDoubling, doublingTrips*now.Sub(r.sent))
+// cut sets the rate a little under one that the server took until r.
+func (p *pace) cut(now instant, r request, f flow, took float64) {
+	p.base = headroom * took
+	slowest := min(max(interval(p.base/doublingRequests), usualDoubling), slowestDoubling)
+	p.doubling = min(max(2*r.sent.sub(p.sinceCut.from), fastestDoubling), slowest)
+	p.cutAt, p.sinceCut = now, sample{from: now, after: f.sent}
+}
+
+// outlast keeps a rate through a wait, in which nothing can bear it out. The server
+// saves up meanwhile, and will take too high a rate for a while, so it grows slowly.
+func (p *pace) outlast(now, until instant, f flow) {
+	if p.found(now) > 0 {
+		p.doubling = max(p.doubling, min(until.sub(now), slowestDoubling))
+		p.cutAt, p.sinceCut = until, sample{from: until, after: f.sent}
+	}
 }

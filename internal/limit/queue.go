@@ -3,14 +3,13 @@ package limit
 import (
 	"cmp"
 	"container/heap"
-	"time"
 )
 
 // A waiter is a Claim in a queue.
 type waiter struct {
 	history
-	route           int
-	since, deadline time.Time
+	route           *route
+	since, deadline instant
 	arrival         uint64
 	index           [2]int        // in the heap of each order; -1 if it is not there
 	woken           chan struct{} // something changed that it should look at
@@ -23,31 +22,29 @@ func (w *waiter) wake() {
 	}
 }
 
-// lane returns the number of the lane that w waits in.
-func (w *waiter) lane() int {
-	if w.suspect() {
-		return 2*w.route + 1
-	}
-	return 2 * w.route
+// leads reports whether w is at the head of its lane.
+func (w *waiter) leads() bool { return w.index[byAge] == 0 }
+
+// before puts the oldest call first, and a retry among those that a coarse clock
+// makes equally old.
+func (w *waiter) before(other *waiter) bool {
+	return cmp.Or(cmp.Compare(w.since, other.since), cmp.Compare(other.attempts, w.attempts), cmp.Compare(w.arrival, other.arrival)) < 0
 }
 
 // A queue keeps its waiters by age and by deadline, so that neither an admission
-// nor a pause has to look at all of them. Each route has a lane for its suspect
-// calls and one for the rest, so that a lane which is held blocks no other.
+// nor a pause has to look at all of them. Each route has its own lane, so that one
+// which is held blocks no other.
 type queue struct {
-	lanes    []waiters[byAge]
-	soonest  waiters[byDeadline]
+	lanes    []waiters
+	soonest  waiters
 	length   int
 	arrivals uint64
 }
 
-// leads reports whether w is at the head of its lane.
-func (q *queue) leads(w *waiter) bool { return w.index[0] == 0 }
-
 // heads yields the head of each lane.
 func (q *queue) heads(yield func(*waiter) bool) {
 	for _, lane := range q.lanes {
-		if len(lane) > 0 && !yield(lane[0]) {
+		if lane.Len() > 0 && !yield(lane.all[0]) {
 			return
 		}
 	}
@@ -57,18 +54,20 @@ func (q *queue) join(w *waiter) {
 	q.length++
 	q.arrivals++
 	w.arrival, w.woken = q.arrivals, make(chan struct{}, 1)
-	for len(q.lanes) <= w.lane() {
-		q.lanes = append(q.lanes, nil)
+	for len(q.lanes) <= w.route.number {
+		q.lanes = append(q.lanes, waiters{order: byAge})
 	}
-	heap.Push(&q.lanes[w.lane()], w)
+	heap.Push(&q.lanes[w.route.number], w)
 	heap.Push(&q.soonest, w)
 }
 
 func (q *queue) leave(w *waiter) {
-	led := q.leads(w)
+	led := w.leads()
 	q.length--
-	q.lanes[w.lane()].remove(w)
-	q.soonest.remove(w)
+	heap.Remove(&q.lanes[w.route.number], w.index[byAge])
+	if i := w.index[byDeadline]; i >= 0 {
+		heap.Remove(&q.soonest, i)
+	}
 	if led {
 		q.wakeHeads()
 	}
@@ -81,70 +80,49 @@ func (q *queue) wakeHeads() {
 }
 
 // wakeDue wakes the waiters that cannot wait until t, each only once.
-func (q *queue) wakeDue(t time.Time) {
-	for len(q.soonest) > 0 && !q.soonest[0].deadline.After(t) {
+func (q *queue) wakeDue(t instant) {
+	for q.soonest.Len() > 0 && q.soonest.all[0].deadline <= t {
 		heap.Pop(&q.soonest).(*waiter).wake()
 	}
 }
 
-type order interface {
-	compare(a, b *waiter) int
-	index(*waiter) *int
-}
-
-// compareAge puts a retry first among calls that a coarse clock makes equally old.
-func compareAge(a, b *waiter) int {
-	return cmp.Or(a.since.Compare(b.since), cmp.Compare(b.attempts, a.attempts), cmp.Compare(a.arrival, b.arrival))
-}
-
-// byAge is the order within a lane. Suspect calls take turns, so that none spends
-// all its attempts on probes.
-type byAge struct{}
-
-func (byAge) index(w *waiter) *int { return &w.index[0] }
-func (byAge) compare(a, b *waiter) int {
-	if a.suspect() && a.refusals != b.refusals {
-		return cmp.Compare(a.refusals, b.refusals)
-	}
-	return compareAge(a, b)
-}
-
-type byDeadline struct{}
-
-func (byDeadline) index(w *waiter) *int     { return &w.index[1] }
-func (byDeadline) compare(a, b *waiter) int { return a.deadline.Compare(b.deadline) }
+// The orders that waiters are kept in.
+const (
+	byDeadline = iota
+	byAge
+)
 
 // waiters is a heap.Interface.
-type waiters[O order] []*waiter
-
-func (h waiters[O]) order() (o O)       { return o }
-func (h waiters[O]) Len() int           { return len(h) }
-func (h waiters[O]) Less(i, j int) bool { return h.order().compare(h[i], h[j]) < 0 }
-
-func (h waiters[O]) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	*h.order().index(h[i]), *h.order().index(h[j]) = i, j
+type waiters struct {
+	order int
+	all   []*waiter
 }
 
-func (h *waiters[O]) Push(x any) {
+func (h *waiters) Len() int { return len(h.all) }
+
+func (h *waiters) Less(i, j int) bool {
+	if h.order == byAge {
+		return h.all[i].before(h.all[j])
+	}
+	return h.all[i].deadline < h.all[j].deadline
+}
+
+func (h *waiters) Swap(i, j int) {
+	h.all[i], h.all[j] = h.all[j], h.all[i]
+	h.all[i].index[h.order], h.all[j].index[h.order] = i, j
+}
+
+func (h *waiters) Push(x any) {
 	w := x.(*waiter)
-	*h.order().index(w) = len(*h)
-	*h = append(*h, w)
+	w.index[h.order], h.all = len(h.all), append(h.all, w)
 }
 
-func (h *waiters[O]) Pop() any {
-	last := len(*h) - 1
-	w := (*h)[last]
-	*h.order().index(w) = -1
-	(*h)[last] = nil
-	if *h = (*h)[:last]; last == 0 {
-		*h = nil // an idle key keeps nothing of a long queue
+func (h *waiters) Pop() any {
+	last := len(h.all) - 1
+	w := h.all[last]
+	w.index[h.order], h.all[last] = -1, nil
+	if h.all = h.all[:last]; last == 0 {
+		h.all = nil // an idle key keeps nothing of a long queue
 	}
 	return w
-}
-
-func (h *waiters[O]) remove(w *waiter) {
-	if i := *h.order().index(w); i >= 0 {
-		heap.Remove(h, i)
-	}
 }

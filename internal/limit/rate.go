@@ -9,8 +9,8 @@ import (
 // A rate is the user's Rate and Burst. Its zero value holds nothing.
 type rate struct {
 	every time.Duration
-	ahead time.Duration // how far a burst may run ahead of the schedule
-	due   time.Time     // the next request's time, had all been evenly spaced
+	ahead time.Duration // how far a burst may run ahead of even spacing
+	next  instant       // when a request may go
 }
 
 func newRate(perSecond float64, burst int) rate {
@@ -23,15 +23,4 @@ func newRate(perSecond float64, burst int) rate {
 
 func interval(perSecond float64) time.Duration { return span.Scale(time.Second, 1/perSecond) }
 
-func (r *rate) next() time.Time {
-	if r.due.IsZero() {
-		return time.Time{}
-	}
-	return r.due.Add(-r.ahead)
-}
-
-func (r *rate) send(now time.Time) {
-	if r.every > 0 {
-		r.due = later(r.due, now).Add(r.every)
-	}
-}
+func (r *rate) send(now instant) { r.next = max(r.next, now.add(-r.ahead)).add(r.every) }

@@ -7,9 +7,9 @@ import (
 )
 
 // burst sends as many requests as may go at once, up to nine.
-func (g *gate) burst(now time.Time) (n int) {
+func (g *gate) burst(now instant) (n int) {
 	for w := (&waiter{route: g.routes.find("")}); n < 9 && g.open(now, w); n++ {
-		g.record(now, g.send(now, w), report{})
+		g.record(now, w.route, g.send(now, w), new(report))
 	}
 	return n
 }
@@ -17,7 +17,7 @@ func (g *gate) burst(now time.Time) (n int) {
 func TestRateLetsABurstGoAndThenSpacesRequests(t *testing.T) {
 	g := newGate(Rules{Rate: 10, Burst: 3})
 	equal(t, "first burst", g.burst(epoch), 3)
-	equal(t, "wait", until(g.rate.next(), epoch), 100*ms)
+	equal(t, "wait", until(g.rate.next, epoch), 100*ms)
 	equal(t, "burst after a rest", g.burst(at(time.Hour)), 3)
 }
 

@@ -20,7 +20,8 @@ const (
 )
 
 // A reservation is a gate's next time to send, as the Store grants it. It is for
-// whoever is at the head by then, so a call that gives up wastes none.
+// whoever is at the head by then, so a call that gives up wastes none. Its zero
+// value has no Store, and holds nothing.
 type reservation struct {
 	store  Store
 	health *storeHealth
@@ -28,41 +29,39 @@ type reservation struct {
 	every  time.Duration
 	burst  int
 
-	asked  time.Time     // when the Take that is under way began; zero if none is
+	asked  instant       // when the Take that is under way began; zero if none is
 	took   time.Duration // how long the last one did
-	at     time.Time     // zero if none is held
-	shared time.Time     // the end of the last pause that the Store knows of
+	at     instant       // zero if none is held
+	shared instant       // the end of the last pause that the Store knows of
 }
 
-func newReservation(r Rules, key string, health *storeHealth) *reservation {
+func newReservation(r Rules, key string, health *storeHealth) reservation {
 	sum := sha256.Sum256([]byte(key))
-	return &reservation{
+	return reservation{
 		store: r.Store, health: health, name: hex.EncodeToString(sum[:]),
 		every: newRate(r.Rate, r.Burst).every, burst: max(r.Burst, 1),
 	}
 }
 
-// held reports whether there is a reservation that a pause has not overtaken.
-func (r *reservation) held(now, pausedUntil time.Time) bool {
-	return now.Sub(r.at) <= reservationKeeps && !r.at.Before(pausedUntil)
-}
+func (r *reservation) usable(now instant) bool { return r.store != nil && r.health.usable(now) }
 
-// renew asks the Store for a reservation, unless one is held or the Store is
-// resting. It reports whether a reply is awaited, which goes to done.
-func (r *reservation) renew(ctx context.Context, now, pausedUntil time.Time, done func(reply)) bool {
-	if r.asked.IsZero() && !r.held(now, pausedUntil) && r.health.usable(now) {
+// renew asks the Store for a reservation, unless it is resting, or one is held that no
+// pause has overtaken. It reports whether a reply is awaited, which goes to done.
+func (r *reservation) renew(ctx context.Context, now, pausedUntil instant, done func(reply)) bool {
+	held := now.sub(r.at) <= reservationKeeps && r.at >= pausedUntil
+	if r.asked == 0 && !held && r.usable(now) {
 		r.asked = now
 		go func() { done(r.take(ctx)) }()
 	}
-	return !r.asked.IsZero()
+	return r.asked > 0
 }
 
 // delay returns how long the Store takes, by the Take that is under way or the last.
-func (r *reservation) delay(now time.Time) time.Duration {
-	if r.asked.IsZero() {
+func (r *reservation) delay(now instant) time.Duration {
+	if r.asked == 0 {
 		return r.took
 	}
-	return now.Sub(r.asked)
+	return now.sub(r.asked)
 }
 
 func (r *reservation) take(ctx context.Context) reply {
@@ -74,54 +73,27 @@ func (r *reservation) take(ctx context.Context) reply {
 
 // pause tells the Store of a pause, and waits at most so long for its reply.
 func (r *reservation) pause(ctx context.Context, d, timeout time.Duration) {
-	done := make(chan struct{})
+	ctx, done := context.WithTimeout(ctx, timeout)
 	go func() {
-		defer close(done)
+		defer done()
 		r.health.ask(ctx, func(ctx context.Context) reply { return reply{err: r.store.Pause(ctx, r.name, d)} })
 	}()
-	timer := time.NewTimer(timeout)
-	defer timer.Stop()
-	select {
-	case <-done:
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-}
-
-// The methods below do nothing on a nil reservation.
-
-func (r *reservation) next() time.Time {
-	if r == nil {
-		return time.Time{}
-	}
-	return r.at
-}
-
-func (r *reservation) use() {
-	if r != nil {
-		r.at = time.Time{}
-	}
+	<-ctx.Done()
 }
 
 // charge pays afterwards for a request that could not wait for the Store, so that
 // the shared Rate holds on average.
-func (r *reservation) charge(ctx context.Context, now time.Time) {
-	if r != nil && r.every > 0 && r.health.usable(now) {
+func (r *reservation) charge(ctx context.Context, now instant) {
+	if r.every > 0 && r.usable(now) {
 		go r.take(ctx)
 	}
 }
 
-// news returns what is left of a pause, if the Store is now to be told of it.
-func (r *reservation) news(now, until time.Time) time.Duration {
-	if r == nil || !until.After(now) || until.Sub(r.shared) < minNews || !r.health.usable(now) {
+// unshared returns what is left of a pause, if the Store is now to be told of it.
+func (r *reservation) unshared(now, until instant) time.Duration {
+	if until <= now || until.sub(r.shared) < minNews || !r.usable(now) {
 		return 0
 	}
 	r.shared = until
-	return until.Sub(now)
-}
-
-func (r *reservation) tell(log Log) {
-	if r != nil {
-		r.health.tell(log)
-	}
+	return until.sub(now)
 }

@@ -15,65 +15,59 @@ const (
 
 // A round is some requests that went in a row, under one concurrency limit.
 type round struct {
-	after     serial // the last request before it
-	size      int
-	filled    time.Time // when its last request went; zero until then
-	peak      int       // the most in flight
-	ended     int
-	overtaken int // answers to later requests
+	after  serial // the last request before it
+	size   int
+	peak   int     // the most in flight
+	filled instant // when its last request went; zero until then
 
-	accepted, failed int
-	sum, squares     float64
+	ended, failed int
+	overtaken     int // answers to later requests
+
+	// The times of those that were accepted, in seconds.
+	n, sum, squares float64
 }
 
 func (r *round) send(req request) {
 	burstGoesOn := req.inFlight > r.peak && req.number == r.after+serial(r.size)+1
-	if !r.filled.IsZero() && !burstGoesOn {
+	if r.filled > 0 && !burstGoesOn {
 		return
 	}
-	r.size, r.peak, r.filled = r.size+1, max(r.peak, req.inFlight), time.Time{}
+	r.size, r.peak, r.filled = r.size+1, max(r.peak, req.inFlight), 0
 	if r.size >= max(r.peak, minRound) {
 		r.filled = req.sent
 	}
 }
 
-// end counts the end of request n, and reports whether it is one of the round's.
-func (r *round) end(n serial) bool {
+// end counts the end of a request, and reports whether the round is over. A long poll
+// must hold nothing up, so it is once nearly all have ended, or as many later ones.
+func (r *round) end(now instant, req request, v Verdict) (over bool) {
 	switch {
-	case n <= r.after:
-		return false
-	case n > r.after+serial(r.size):
+	case req.number <= r.after:
+	case req.number > r.after+serial(r.size):
 		r.overtaken++
+	default:
+		if r.ended++; v == Accepted {
+			r.add(now.sub(req.sent))
+		} else if (v == Failed || v == Refused) && !req.suspect() {
+			r.failed++
+		}
+	}
+	if r.filled == 0 || 10*r.ended < 9*r.size && r.overtaken < r.size {
 		return false
 	}
-	r.ended++
+	for range r.size - r.ended { // to leave these out would hide a queue
+		r.add(now.sub(r.filled))
+	}
 	return true
 }
 
 func (r *round) add(took time.Duration) {
 	x := max(took, shortestAnswer).Seconds()
-	r.accepted, r.sum, r.squares = r.accepted+1, r.sum+x, r.squares+x*x
+	r.n, r.sum, r.squares = r.n+1, r.sum+x, r.squares+x*x
 }
 
-// close reports whether the round is over. A long poll must hold nothing up, so it
-// is once nearly all have ended, or as many later ones. The rest have taken as long
-// as they have waited so far: to leave them out would hide a queue.
-func (r *round) close(now time.Time) bool {
-	if r.filled.IsZero() || 10*r.ended < 9*r.size && r.overtaken < r.size {
-		return false
-	}
-	for range r.size - r.ended {
-		r.add(now.Sub(r.filled))
-	}
-	return true
+// delay returns the mean answer time in seconds, and twice its standard error.
+func (r *round) delay() (mean, margin float64) {
+	mean = r.sum / r.n
+	return mean, 2 * math.Sqrt(max(r.squares/r.n-mean*mean, 0)/r.n)
 }
-
-// delay returns the mean answer time in seconds, and its standard error.
-func (r *round) delay() (mean, stderr float64) {
-	n := float64(r.accepted)
-	mean = r.sum / n
-	return mean, math.Sqrt(max(r.squares/n-mean*mean, 0) / n)
-}
-
-// lossy reports whether more failed than chance explains.
-func (r *round) lossy() bool { return 10*r.failed >= r.size }

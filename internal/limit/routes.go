@@ -1,30 +1,28 @@
 package limit
 
 import (
-	"slices"
+	"cmp"
 	"strings"
-	"time"
-
-	"github.com/rebound/rebound/internal/hint"
 )
 
-// maxRoutes bounds a key's routes, and its quotas. Further routes count as the last.
+// maxRoutes bounds a key's routes. Further ones count as the last.
 const maxRoutes = 16
 
 // A route is the requests whose paths begin alike.
 type route struct {
 	name     uint64 // a hash
+	number   int    // among its key's
 	pending  int
 	answered bool   // so it is known whether it has a quota
 	quota    *quota // the one that it last reported; may be nil
-	outage   outage
+	outage   outage // its own, since a limit may spare some routes
 }
 
-// routes knows which of a key's requests fall under which quota. A route with no
-// answer yet is taken to fall under the first that was reported.
+// routes knows which of a key's requests fall under which quota.
 type routes struct {
-	all    []route
-	quotas []*quota
+	all       []*route
+	first     *quota  // to be reported; a route with no answer yet is taken to fall under it
+	lastReset instant // until when some quota says what remains
 }
 
 // routeName returns a path's first segment that is not "api" and, unlike a
@@ -38,120 +36,92 @@ func routeName(path string) string {
 	return ""
 }
 
-// find returns the number of a path's route.
-func (rs *routes) find(path string) int {
+func (rs *routes) find(path string) *route {
 	name := hash(routeName(path))
-	if i := slices.IndexFunc(rs.all, func(r route) bool { return r.name == name }); i >= 0 {
-		return i
+	for _, r := range rs.all {
+		if r.name == name {
+			return r
+		}
 	}
 	if len(rs.all) < maxRoutes {
-		rs.all = append(rs.all, route{name: name})
+		rs.all = append(rs.all, &route{name: name, number: len(rs.all)})
 	}
-	return len(rs.all) - 1
+	return rs.all[len(rs.all)-1]
 }
 
-// quota returns the one that route i falls under, or nil.
-func (rs *routes) quota(i int) *quota {
-	if r := &rs.all[i]; r.answered || len(rs.quotas) == 0 {
+// quota returns the one that r falls under, or nil.
+func (rs *routes) quota(r *route) *quota {
+	if r.answered {
 		return r.quota
 	}
-	return rs.quotas[0]
+	return rs.first
 }
 
-// binding returns the quota that holds route i, or nil. One that only a single
-// route has reported may be that route's own, so a new route may probe it.
-func (rs *routes) binding(i int) *quota {
-	q := rs.quota(i)
-	if r := &rs.all[i]; q != nil && !r.answered && r.pending == 0 && rs.reporting(q) < 2 {
+// binding returns the quota that holds r, or nil. One that only a single route has
+// reported may be that route's own, so a new route may probe it.
+func (rs *routes) binding(r *route) *quota {
+	q := rs.quota(r)
+	if q != nil && !q.shared && !r.answered && r.pending == 0 {
 		return nil
 	}
 	return q
 }
 
-func (rs *routes) reporting(q *quota) (n int) {
-	for i := range rs.all {
-		if rs.all[i].quota == q {
-			n++
-		}
-	}
-	return n
-}
-
-// next returns when its quota lets a request go on route i.
-func (rs *routes) next(now time.Time, i int) time.Time {
-	q := rs.binding(i)
+// next returns when its quota lets a request go on r.
+func (rs *routes) next(now instant, r *route) instant {
+	q := rs.binding(r)
 	if q == nil {
-		return time.Time{}
+		return 0
 	}
 	pending := 0
-	for other := range rs.all {
+	for _, other := range rs.all {
 		if rs.quota(other) == q {
-			pending += rs.all[other].pending
+			pending += other.pending
 		}
 	}
 	return q.next(now, pending)
 }
 
-// spentUntil returns the reset of route i's quota, if nothing remains of it.
-func (rs *routes) spentUntil(i int) time.Time {
-	if q := rs.binding(i); q != nil {
-		return q.spentUntil()
+// spentUntil returns the reset of r's quota, if nothing remains of it.
+func (rs *routes) spentUntil(r *route) instant {
+	if q := rs.binding(r); q != nil && q.left == 0 {
+		return q.reset
 	}
-	return time.Time{}
+	return 0
 }
 
 // allSpentUntil returns the time until which spent quotas hold every route.
-func (rs *routes) allSpentUntil() time.Time {
-	until := rs.spentUntil(0)
-	for i := range rs.all {
-		until = sooner(until, rs.spentUntil(i))
+func (rs *routes) allSpentUntil() instant {
+	until := never
+	for _, r := range rs.all {
+		until = min(until, rs.spentUntil(r))
 	}
 	return until
 }
 
-// lastReset returns the time until which some quota says what remains.
-func (rs *routes) lastReset() (last time.Time) {
-	for _, q := range rs.quotas {
-		if q.known() {
-			last = later(last, q.remaining[len(q.remaining)-1].reset)
-		}
-	}
-	return last
-}
-
-// outage returns that of route i. Each has its own, since a limit may spare some.
-func (rs *routes) outage(i int) *outage { return &rs.all[i].outage }
-
-func (rs *routes) send(i int) { rs.all[i].pending++ }
-
-// record takes in the answer to r, and returns how long it says that a quota is
-// spent for.
-func (rs *routes) record(now time.Time, r request, f flow, v Verdict, name string, reported []hint.Quota) (spent time.Duration) {
-	own := &rs.all[r.route]
-	own.pending--
-	if len(reported) == 0 {
-		own.answered = own.answered || v == Accepted
-		if q := rs.quota(r.route); q != nil && v != Unsent && v != Refused {
+// record takes in the answer to a request on r.
+func (rs *routes) record(now instant, r *route, a *report) {
+	if len(a.quotas) == 0 {
+		r.answered = r.answered || a.Verdict == Accepted
+		if q := rs.quota(r); q != nil && a.Verdict != Unsent && a.Verdict != Refused {
 			q.spend(now)
 		}
-		return 0
+		return
 	}
-	own.answered, own.quota = true, rs.named(hash(name))
-	switch spent = own.quota.record(now, reported, f.sent); {
-	case spent > 0 && v == Refused:
-		own.quota.overdrawn(r.number, f.sent)
-	case spent > 0:
-		own.quota.metExactly()
+	if name := hash(a.quotaName); r.quota == nil || r.quota.name != name {
+		r.answered, r.quota = true, rs.join(name)
 	}
-	return spent
+	r.quota.record(now, a)
+	rs.first, rs.lastReset = cmp.Or(rs.first, r.quota), max(rs.lastReset, r.quota.reset)
 }
 
-func (rs *routes) named(name uint64) *quota {
-	if i := slices.IndexFunc(rs.quotas, func(q *quota) bool { return q.name == name }); i >= 0 {
-		return rs.quotas[i]
+// join returns the named quota, for a route that newly reports it.
+func (rs *routes) join(name uint64) *quota {
+	for _, r := range rs.all {
+		if r.quota != nil && r.quota.name == name {
+			r.quota.shared = true
+			return r.quota
+		}
 	}
-	if len(rs.quotas) < maxRoutes {
-		rs.quotas = append(rs.quotas, &quota{name: name})
-	}
-	return rs.quotas[len(rs.quotas)-1]
+	return &quota{name: name}
 }

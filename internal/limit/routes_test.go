@@ -12,27 +12,22 @@ func TestRouteName(t *testing.T) {
 	}
 }
 
-func TestRoutesAndQuotasAreBounded(t *testing.T) {
+func TestRoutesAreBounded(t *testing.T) {
 	var rs routes
 	for i := range 100 {
 		name := strings.Repeat("a", i+1)
-		rs.record(epoch, request{route: rs.find(name)}, flow{}, Accepted, name, left(5, time.Hour))
+		rs.record(epoch, rs.find(name), &report{quotaName: name, quotas: left(5, time.Hour).quotas})
 	}
 	equal(t, "routes", len(rs.all), maxRoutes)
-	equal(t, "quotas", len(rs.quotas), maxRoutes)
 }
 
 func TestNewRouteProbesASpentQuotaUnlessTwoRoutesReportIt(t *testing.T) {
 	var rs routes
-	spend := func(path string) {
-		r := request{route: rs.find(path)}
-		rs.send(r.route)
-		rs.record(epoch, r, flow{}, Accepted, "", left(0, time.Hour))
-	}
+	spend := func(path string) { rs.record(epoch, rs.find(path), left(0, time.Hour)) }
 	spend("/a")
 	b := rs.find("/b")
 	equal(t, "the probe's wait", until(rs.next(epoch, b), epoch), 0)
-	rs.send(b)
+	b.pending++
 	equal(t, "the wait behind it", until(rs.next(epoch, b), epoch), time.Hour)
 	spend("/c")
 	equal(t, "the wait once two report it", until(rs.next(epoch, rs.find("/d")), epoch), time.Hour)

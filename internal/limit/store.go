@@ -33,38 +33,34 @@ type Log interface {
 
 // storeHealth is whether a Table's Store is worth asking.
 type storeHealth struct {
-	mu      sync.Mutex
-	failing bool
-	retry   time.Time
-	untold  error // what began the spell, until a Log has heard it
+	mu     sync.Mutex
+	retry  instant // zero unless it is failing
+	untold error   // what began the spell, until a Log has heard it
 }
 
 // usable reports whether to ask the Store. Of one that is failing, only one
 // caller after each rest hears yes.
-func (h *storeHealth) usable(now time.Time) bool {
+func (h *storeHealth) usable(now instant) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.failing {
-		return true
+	rested := now >= h.retry
+	if rested && h.retry > 0 {
+		h.retry = now.add(storeRest)
 	}
-	if now.Before(h.retry) {
-		return false
-	}
-	h.retry = now.Add(storeRest)
-	return true
+	return rested
 }
 
-func (h *storeHealth) record(now time.Time, err error) {
+func (h *storeHealth) record(now instant, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case err == nil:
-		h.failing = false
+	if err == nil {
+		h.retry = 0
 		return
-	case !h.failing:
-		h.failing, h.untold = true, err
 	}
-	h.retry = now.Add(storeRest)
+	if h.retry == 0 {
+		h.untold = err
+	}
+	h.retry = now.add(storeRest)
 }
 
 func (h *storeHealth) tell(log Log) {
@@ -72,7 +68,7 @@ func (h *storeHealth) tell(log Log) {
 	err := h.untold
 	h.untold = nil
 	h.mu.Unlock()
-	if err != nil && log != nil {
+	if err != nil {
 		log.StoreFailed(err)
 	}
 }
@@ -104,6 +100,6 @@ func (h *storeHealth) ask(ctx context.Context, call func(context.Context) reply)
 	case <-ctx.Done():
 		r.err = fmt.Errorf("the Store took over %v: %w", storeTimeout, ctx.Err())
 	}
-	h.record(time.Now(), r.err)
+	h.record(clock(), r.err)
 	return r
 }

@@ -12,6 +12,22 @@ import (
 // health, and the quota of a lane that is ahead of it.
 const lookGap = 250 * time.Millisecond
 
+// A Claim is an attempt that wants to be sent.
+type Claim struct {
+	Key      string          // may be a secret, so only hashes of it are kept
+	Host     string          // of its URL, for a Change
+	Path     string          // of its URL
+	Since    time.Time       // when its call began: the oldest goes first
+	Within   time.Duration   // the time that its call has left; span.Forever if there is no limit
+	Previous *Permit         // of its call's last attempt; may be nil
+	Cancel   <-chan struct{} // may be nil
+	Log      Log
+
+	// Leave reports whether its call would rather choose a host again, now that
+	// this one is paused for so long, or not at all. It is nil if there is no choice.
+	Leave func(paused time.Duration) bool
+}
+
 // ErrLeft is the error of a Claim whose Leave said yes.
 var ErrLeft = errors.New("the call left the Limiter's queue")
 
@@ -27,149 +43,113 @@ func (*Late) Error() string { return "the Limiter could not admit the request in
 type wait struct {
 	waiter
 	claim  Claim
-	permit *Permit   // that it waits to be given
-	ends   time.Time // when its call's time does
-	asking time.Time // since when it has waited for the Store; zero if it does not
-
-	timer *time.Timer   // made when it is first needed
-	lag   time.Duration // how late that ended the last sleep
+	permit *Permit       // that it waits to be given
+	ends   instant       // when its call's time does
+	asking instant       // since when it has waited for the Store; zero if it does not
+	lag    time.Duration // how late its last sleep ended
 }
 
 // run blocks until w, which is in the queue, is admitted or gives up.
 func (w *wait) run(ctx context.Context) error {
-	g := w.permit.gate
+	p := w.permit
 	defer func() { // also if the Log panics
-		if w.timer != nil {
-			w.timer.Stop()
-		}
-		if !w.admitted() {
-			g.mu.Lock()
-			defer g.mu.Unlock()
-			g.queue.leave(&w.waiter)
+		if p.number == 0 {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.gate.queue.leave(&w.waiter)
 		}
 	}()
-	for {
+	for !errors.Is(ctx.Err(), context.Canceled) {
 		w.tellOfStore()
-		if w.canceled(ctx) {
-			return context.Canceled
-		}
 		// One that may leave asks before it looks, or it could take the permit of
 		// the very request that showed the host to be down.
-		if w.claim.Leave != nil && w.claim.Leave(w.paused()) {
+		if w.claim.Leave != nil && w.claim.Leave(p.until(p.gate.closedUntil)) {
 			return ErrLeft
 		}
 		again, err := w.look(ctx)
-		if err != nil || w.admitted() {
+		if err != nil || p.number > 0 {
 			return err
 		}
-		w.sleep(ctx, again)
+		select {
+		case <-alarm(again):
+		case <-w.woken:
+		case <-ctx.Done():
+		case <-w.claim.Cancel:
+			return context.Canceled
+		}
+		w.lag = clock().sub(again)
 	}
+	return context.Canceled
+}
+
+// alarm sets no timer for a time that stands for never, so that testing/synctest
+// reports a deadlock rather than leap there.
+func alarm(at instant) <-chan time.Time {
+	if d := at.sub(clock()); d < span.Forever/4 {
+		return time.After(d)
+	}
+	return nil
 }
 
 // tellOfStore tells the Log of the Store's failure, or of another process's pause.
 func (w *wait) tellOfStore() {
-	g := w.permit.gate
-	if g.reservation == nil {
-		return
+	if p, r := w.permit, &w.permit.gate.reservation; r.store != nil {
+		r.health.tell(p.log)
+		p.mu.Lock()
+		changes := p.gate.changes(clock(), w.route)
+		p.mu.Unlock()
+		p.tell(changes)
 	}
-	g.reservation.tell(w.claim.Log)
-	g.mu.Lock()
-	changes := g.changes(time.Now(), w.route)
-	g.mu.Unlock()
-	w.permit.tell(changes)
-}
-
-func (w *wait) admitted() bool { return w.permit.number > 0 }
-
-func (w *wait) canceled(ctx context.Context) bool {
-	select {
-	case <-w.claim.Cancel:
-		return true
-	default:
-		return errors.Is(ctx.Err(), context.Canceled)
-	}
-}
-
-// paused returns how long the server is known to take nothing on w's route.
-func (w *wait) paused() time.Duration {
-	g := w.permit.gate
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return max(time.Until(g.closedUntil(w.route)), 0)
 }
 
 // look admits w, or finds it late, or says when to look again.
-func (w *wait) look(ctx context.Context) (again time.Time, err error) {
-	g := w.permit.gate
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now, deadline := time.Now(), w.deadline
-	again = deadline
-	if g.queue.leads(&w.waiter) && ctx.Err() == nil {
+func (w *wait) look(ctx context.Context) (again instant, err error) {
+	p, g := w.permit, w.permit.gate
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now, deadline, again := clock(), w.deadline, never
+	if w.leads() && ctx.Err() == nil {
 		if w.lag > 0 {
 			g.lag, g.lagged = min(w.lag, maxLag), now
 		}
-		at := w.readyAt(ctx, now)
-		if !at.After(now) {
-			w.permit.request = g.send(now, &w.waiter)
-			g.reservation.use()
+		if again = w.readyAt(ctx, now); again <= now {
+			p.request, g.reservation.at = g.send(now, &w.waiter), 0
 			g.queue.leave(&w.waiter)
 			return now, nil
 		}
-		if g.lag = 0; !w.asking.IsZero() {
-			deadline, again = w.ends, w.ends // a slow Store must not fail the call
+		if g.lag = 0; w.asking > 0 {
+			deadline = w.ends // a slow Store must not fail the call
 		}
-		if again = sooner(again, at); w.claim.Leave != nil {
-			again = sooner(again, now.Add(lookGap))
+		if w.claim.Leave != nil {
+			again = min(again, now.add(lookGap))
 		}
 	}
-	if earliest := later(g.earliest(&w.waiter), now); !earliest.Before(deadline) || ctx.Err() != nil {
-		return now, &Late{After: earliest.Sub(now)}
+	if earliest := max(g.earliest(&w.waiter), now); earliest >= deadline || ctx.Err() != nil {
+		return now, &Late{After: earliest.sub(now)}
 	}
-	return again, nil
+	return min(again, deadline), nil
 }
 
 // readyAt returns when w, which leads its lane, may go, unless something wakes it.
-func (w *wait) readyAt(ctx context.Context, now time.Time) time.Time {
-	g, p := w.permit.gate, w.permit
-	if !w.asking.IsZero() {
-		p.storeTime, w.asking = p.storeTime-min(now.Sub(w.asking), g.reservation.delay(now)), time.Time{}
+func (w *wait) readyAt(ctx context.Context, now instant) instant {
+	p, g := w.permit, w.permit.gate
+	if w.asking > 0 {
+		p.storeTime, w.asking = p.storeTime-min(now.sub(w.asking), g.reservation.delay(now)), 0
 	}
-	if at := g.welcome(now, &w.waiter); at.After(now) {
+	switch at := g.welcome(now, &w.waiter); {
+	case at > now:
 		return at
+	case g.full():
+		return never
+	case !g.first(now, &w.waiter):
+		return now.add(lookGap)
 	}
-	if g.full() {
-		return now.Add(span.Forever)
-	}
-	if !g.first(now, &w.waiter) {
-		return now.Add(lookGap)
-	}
-	if r := g.reservation; r != nil && r.renew(ctx, now, g.pausedUntil, g.reserved) {
+	if r := &g.reservation; r.renew(ctx, now, g.pausedUntil, p.reserved) {
 		// This counts from the question, so that the calls in line do not each wait anew.
-		if givesUp := r.asked.Add(p.storeTime); givesUp.After(now) {
+		if givesUp := r.asked.add(p.storeTime); givesUp > now {
 			w.asking = now
 			return givesUp
 		}
 	}
 	return g.earliest(&w.waiter)
-}
-
-// sleep returns at the given time, or sooner if there is something to look at.
-func (w *wait) sleep(ctx context.Context, until time.Time) {
-	var rings <-chan time.Time
-	if d := time.Until(until); d < span.Forever/4 {
-		if w.timer == nil {
-			w.timer = time.NewTimer(d)
-		} else {
-			w.timer.Reset(d)
-		}
-		rings = w.timer.C
-	}
-	select {
-	case <-rings:
-	case <-w.woken:
-	case <-ctx.Done():
-	case <-w.claim.Cancel:
-	}
-	w.lag = time.Since(until)
 }

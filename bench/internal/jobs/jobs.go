@@ -42,6 +42,9 @@ func (j Job) workers() int { return cmp.Or(j.Workers, j.Items) }
 
 func (j Job) answer() time.Duration { return cmp.Or(j.Answer, 100*time.Millisecond) }
 
+// travel returns the mean time of a request's way to the server.
+func (j Job) travel() time.Duration { return min(10*time.Millisecond, j.answer()/3) }
+
 // AttemptTimeout returns the one that j's answers need, or zero if the default will do.
 func (j Job) AttemptTimeout() time.Duration {
 	if j.Spread {

@@ -20,7 +20,7 @@ const (
 
 func reported(j Job) Job { j.MaxTime, j.MaxRefused, j.Blind = 1.05, 0, true; return j }
 func hinted(j Job) Job   { j.MaxTime, j.MaxRefused = 1.2, 12; return j }
-func raised(j Job) Job   { j.MaxTime, j.MaxRefused = 1.6, 8; return j }
+func raised(j Job) Job   { j.MaxTime, j.MaxRefused = 1.6, 5; return j }
 func sluggish(j Job) Job { j.MaxTime, j.MaxRefused, j.Answer = 1.4, 15, slow; return j }
 func known(j Job) Job    { j.MaxTime, j.MaxRefused = 1.02, 0; return j }
 func shared(j Job) Job   { j.MaxTime, j.MaxRefused, j.Clients = 1.15, 8, 5; return j }
@@ -29,9 +29,6 @@ func bucket(j Job) Job {
 	j.MaxTime, j.MaxRefused = 1.3, 8
 	if j.Limit.PerSecond() <= 2 {
 		j.MaxRefused = 10
-	}
-	if b, ok := j.Limit.(Bucket); ok && b.Dialect == RetryAfter && b.Burst < b.Rate {
-		j.MaxTime = 1.45 // it overflows in each pause of a second
 	}
 	return j
 }
@@ -73,6 +70,23 @@ func Capacities() []Job {
 	}
 }
 
+// Nearby are servers that answer in a millisecond, and refuse what is beyond a high
+// rate with a bare 503, as nginx does. The workers can outrun them many times over.
+func Nearby() (all []Job) {
+	for _, b := range []Bucket{{Rate: 100, Burst: 10}, {Rate: 200, Burst: 200}, {Rate: 500, Burst: 5}, {Rate: 1000, Burst: 100}} {
+		all = append(all, nearby(b))
+	}
+	return all
+}
+
+func nearby(b Bucket) Job {
+	b.Status = http.StatusServiceUnavailable
+	return Job{
+		Name:  fmt.Sprintf("503 beyond %v a second or %v together, 1 ms", b.Rate, b.Burst),
+		Items: 20000, Workers: 256, Answer: time.Millisecond, Limit: b, MaxTime: 1.2, MaxRefused: 8,
+	}
+}
+
 // Roomy are servers with no limit. Their MaxTime is against the same job with no Limiter.
 func Roomy() []Job {
 	all := []Job{
@@ -95,6 +109,7 @@ func Hard() []Job {
 		{Name: "A window that says nothing", Items: 3000, Workers: 50, Limit: Window{Size: 300, Period: minute, Dialect: Silent}},
 		{Name: "A window of one second", Items: 3000, Workers: 50, Limit: Window{Size: 100, Period: second, Dialect: IETF}},
 		{Name: "No limit, 5% refused at random", Items: 3000, Workers: 50, Limit: Unlimited{Stray: 0.05}},
+		nearby(Bucket{Rate: 100, Burst: 1}),
 		{Name: "Five clients, a quota of 50", Items: 3000, Workers: 100, Clients: 5, Limit: Window{Size: 50, Period: 10 * second, Dialect: IETF}},
 	}
 }

@@ -13,9 +13,6 @@ import (
 // statusBanned is one that no client retries, and no Limit otherwise gives.
 const statusBanned = http.StatusUnauthorized
 
-// travel is the mean time of a request's way to the server.
-const travel = 10 * time.Millisecond
-
 // server is the base transport of every client in a run.
 type server struct {
 	job   Job
@@ -46,7 +43,7 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	item, _ := strconv.Atoi(path.Base(req.URL.Path))
 	first := time.Since(s.start) == 0
 	s.mu.Lock()
-	way := s.about(travel)
+	way := s.about(s.job.travel())
 	s.mu.Unlock()
 	time.Sleep(way)
 
@@ -73,7 +70,7 @@ func (s *server) serve(item int, h http.Header, first bool) (int, time.Duration)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.visits++
-	v := visit{now: time.Now(), work: s.about(s.job.answer() - travel), header: h}
+	v := visit{now: time.Now(), work: s.about(s.job.answer() - s.job.travel()), header: h}
 	if s.job.Spread {
 		v.work = duration(0.04 * math.Pow(50/0.04, s.rng.Float64()))
 	}
@@ -83,7 +80,7 @@ func (s *server) serve(item int, h http.Header, first bool) (int, time.Duration)
 	r := s.rule(item, &v)
 	s.count(r, v.now, first)
 	if s.job.Curt && r.status != http.StatusOK {
-		v.work = s.about(travel)
+		v.work = s.about(s.job.travel())
 	}
 	return r.status, r.queued + v.work
 }
@@ -105,7 +102,7 @@ func (s *server) rule(item int, v *visit) ruling {
 	case odd.cached(item):
 		v.header.Set("Age", "7200")
 		GitHub.report(visit{now: v.now.Add(-2 * time.Hour), header: v.header}, 0, time.Hour)
-		v.work = s.about(travel)
+		v.work = s.about(s.job.travel())
 		return accepted
 	case incident == AllRefused, incident == HalfRefused && s.visits%2 == 0:
 		s.doomed[item] = true
