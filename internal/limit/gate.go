@@ -5,12 +5,17 @@ import (
 	"time"
 )
 
-// maxLag is the most lateness that the rates make up for. It covers a coarse clock
-// or a busy scheduler, but lets no burst follow a frozen process.
-const maxLag = 20 * time.Millisecond
+const (
+	// A refusal was provoked if the server accepted a request this recently.
+	lately = 5 * time.Minute
+
+	// maxLag is the most lateness that the rates make up for. It covers a coarse
+	// clock or a busy scheduler, but lets no burst follow a frozen process.
+	maxLag = 20 * time.Millisecond
+)
 
 // A gate is the state of one key. It asks each controller when the next request
-// may go, and tells each what was sent.
+// may go, and tells each what was sent and what came back.
 type gate struct {
 	hash  uint64
 	entry *list.Element
@@ -129,6 +134,56 @@ func (g *gate) send(now instant, w *waiter) request {
 	return r
 }
 
+// record tells the controllers of the answer to r, and reports whether that is a
+// refusal which the gate provoked.
+func (g *gate) record(now instant, route *route, r request, a *report) (provoked bool) {
+	g.pending--
+	route.pending--
+	g.routes.record(now, route, a)
+	g.ramp.end(r.number, a.Verdict)
+	switch a.Verdict {
+	case Accepted:
+		g.accepted(now, &route.outage, r)
+	case Refused:
+		g.refused(now, &route.outage, r, a)
+	}
+	g.concurrency.end(now, r, g.flow, a.Verdict)
+	if until := g.routes.allSpentUntil(); until > now && (a.spent || a.Verdict == Refused) {
+		g.queue.wakeDue(until)
+		g.pace.outlast(now, until, g.flow) // a quota of tokens has nothing else to stop a burst at its reset
+	}
+	return a.Verdict == Refused && now.sub(g.lastAccepted) < lately
+}
+
+func (g *gate) accepted(now instant, o *outage, r request) {
+	g.lastAccepted = now
+	g.latency.add(now.sub(r.sent))
+	g.pace.accepted()
+	if held := o.accepted(now, r.number); held > longHint {
+		g.ramp.pause(now, held)
+	}
+}
+
+// refused obeys a refusal and learns from it, as far as it speaks of the host.
+func (g *gate) refused(now instant, o *outage, r request, a *report) {
+	o.refused(now, r.history, a.After > 0 || a.spent)
+	ownFault := r.suspect() && !o.confirmed()
+
+	// Even then its hint holds the key, if nobody has got through or the wait is news.
+	if !ownFault || g.lastAccepted <= r.refused || a.After > max(r.asked, longHint) {
+		g.hold(now, a.pause)
+	}
+	if ownFault || a.spent {
+		return
+	}
+	if a.After > longHint {
+		g.ramp.usedUp = true
+	} else if explained := g.concurrency.refused(r); explained {
+		return
+	}
+	g.pace.refused(now, r, g.flow, a.After)
+}
+
 // hold pauses the gate for d, unless it is already paused for longer.
 func (g *gate) hold(now instant, d time.Duration) {
 	if d > MaxPause {
@@ -139,4 +194,19 @@ func (g *gate) hold(now instant, d time.Duration) {
 		g.ramp.pause(until, d)
 		g.queue.wakeDue(until)
 	}
+}
+
+// changes returns what has not been told yet, as a request on a route sees it.
+func (g *gate) changes(now instant, r *route) (changes []Change) {
+	until := g.stated(r)
+	if probe := g.closedUntil(r); probe.sub(now) > longHint { // a brief outage is the retries' business
+		until = probe
+	}
+	if g.news.paused(now, until) {
+		changes = append(changes, Change{Pause: until.sub(now)})
+	}
+	if g.news.limited(g.pace.found(now), g.concurrency.limit) {
+		changes = append(changes, Change{Rate: g.news.rate, InFlight: g.news.inFlight})
+	}
+	return changes
 }

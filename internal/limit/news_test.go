@@ -8,7 +8,7 @@ import (
 
 func TestPauseThatGoesOnIsNoNews(t *testing.T) {
 	var n news
-	paused := func(now, d time.Duration) bool { return n.paused(at(now*time.Second), at((now+d)*time.Second)) }
+	paused := func(now, d instant) bool { return n.paused(now*instant(time.Second), (now+d)*instant(time.Second)) }
 	equal(t, "new, extended, far longer, over, new again", fmt.Sprint(paused(0, 10), paused(5, 10), paused(12, 60), paused(80, 0), paused(81, 1)), "true false true false true")
 }
 
