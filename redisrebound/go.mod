@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/rebound/rebound v0.0.0-20261226104247-b493501553af
+	github.com/rebound/rebound v0.0.0-20261230031627-e9d0e847cdd9
 )
 
 require (
