@@ -81,7 +81,7 @@ func TestBatchLosesNothingAtAnUnknownLimit(t *testing.T) {
 	}
 }
 
-// TestBatchReport prints the table of the manual.
+// TestBatchReport prints the figures for bench/README.md.
 func TestBatchReport(t *testing.T) {
 	if *batchItems == 0 {
 		t.Skip("takes minutes: give -batch.items")
