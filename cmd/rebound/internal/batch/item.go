@@ -148,7 +148,7 @@ func members(text []byte) (map[string]json.RawMessage, error) {
 		_, err = d.Token()
 	}
 	switch rest := bytes.TrimSpace(text[d.InputOffset():]); {
-	case err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF):
+	case err != nil && unfinished(text):
 		return fields, errors.New("the JSON object does not end on this line; jq -c puts each on one")
 	case err != nil:
 		return fields, fmt.Errorf("bad JSON: %w", err)
@@ -156,6 +156,12 @@ func members(text []byte) (map[string]json.RawMessage, error) {
 		return fields, errors.New("there is more after the JSON object; put each on a line of its own")
 	}
 	return fields, nil
+}
+
+// unfinished reports whether text is only the start of a JSON value. Token's errors
+// for that differ between versions of Go.
+func unfinished(text []byte) bool {
+	return errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF)
 }
 
 // shownURL returns the URL as it was typed, but for a password.
