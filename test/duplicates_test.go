@@ -5,12 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"go/build"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
-	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -127,13 +128,15 @@ func TestPostBehindTimeoutHandlerRunsOnce(t *testing.T) {
 // wrapped hides that a Base is an *http.Transport.
 func wrapped(base http.RoundTripper) step { return base.RoundTrip }
 
+var sinceGo127 = slices.Contains(build.Default.ReleaseTags, "go1.27")
+
 // overH2Bases runs f for each way in which a plain POST can reach HTTP/2.
-// bare says that it has a body, and that Base is net/http's own.
-func overH2Bases(t *testing.T, f func(t *testing.T, bare bool, send func(url string) (result, rebound.Event))) {
+// told says that net/http can be made to say why it would resend it.
+func overH2Bases(t *testing.T, f func(t *testing.T, told bool, send func(url string) (result, rebound.Event))) {
 	for _, wrap := range []bool{false, true} {
 		for _, body := range []string{"", "order", content(20<<10, 1)} {
 			t.Run(fmt.Sprint("wrapped ", wrap, ", ", len(body), " bytes"), func(t *testing.T) {
-				f(t, !wrap && body != "", func(url string) (result, rebound.Event) {
+				f(t, !wrap && (body != "" || !sinceGo127), func(url string) (result, rebound.Event) {
 					base := http.RoundTripper(h2Pool(t))
 					if wrap {
 						base = wrapped(base)
@@ -155,7 +158,7 @@ func counting(t *testing.T, n int32, fault func(h2Conn, uint32)) (string, *atomi
 }
 
 func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
-	overH2Bases(t, func(t *testing.T, bare bool, send func(string) (result, rebound.Event)) {
+	overH2Bases(t, func(t *testing.T, told bool, send func(string) (result, rebound.Event)) {
 		got, _ := send(h2Server(t, reset(0x7)))
 		equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
 		wantText(t, got.err, "REFUSED_STREAM")
@@ -163,7 +166,7 @@ func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
 		url, sends := counting(t, 1000, reset(0x1))
 		got, _ = send(url)
 		equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
-		if bare || runtime.Version() >= "go1.27" {
+		if told || sinceGo127 {
 			equal(t, "sends after PROTOCOL_ERROR", sends.Load(), 1)
 		} else {
 			equal(t, "sends, where it looks like a GOAWAY", sends.Load(), 3)
@@ -192,13 +195,13 @@ func TestConnectionThatCannotBeComparedIsStillKnown(t *testing.T) {
 }
 
 func TestGoAwayCostsAPostNoAttempt(t *testing.T) {
-	overH2Bases(t, func(t *testing.T, bare bool, send func(string) (result, rebound.Event)) {
+	overH2Bases(t, func(t *testing.T, told bool, send func(string) (result, rebound.Event)) {
 		got, done := send(h2Faults(t, 2, goAway))
 		got.want(t, 200)
 		equal(t, "attempts, and MaybeApplied", fmt.Sprint(done.Attempt, done.MaybeApplied), "1 false")
 
 		url, sends := counting(t, 1000, goAway)
-		if got, _ = send(url); bare {
+		if got, _ = send(url); told {
 			equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonAttempts, 5).MaybeApplied, false)
 			equal(t, "sends", sends.Load(), 15)
 		} else {

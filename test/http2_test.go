@@ -77,6 +77,12 @@ func reset(code uint32) func(h2Conn, uint32) {
 	return func(c h2Conn, stream uint32) { c.write(frameReset, 0, stream, words(code)) }
 }
 
+// refuseWhileClosing refuses a stream that its GOAWAY had let in.
+func refuseWhileClosing(c h2Conn, stream uint32) {
+	c.write(frameGoAway, 0, 0, words(stream, 0))
+	reset(0x7)(c, stream)
+}
+
 // goAway ends the connection gracefully, and leaves out every stream.
 func goAway(c h2Conn, _ uint32) { c.write(frameGoAway, 0, 0, words(0, 0)) }
 

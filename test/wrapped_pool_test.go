@@ -11,7 +11,7 @@ import (
 
 // A wrapper keeps GetBody, so it is for the Pool beneath to stop net/http's resends.
 func TestPoolBeneathAWrapperSendsAPostOnce(t *testing.T) {
-	for _, size := range []int{5, 20 << 10} {
+	for _, size := range []int{0, 5, 20 << 10} {
 		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {
 			send := func(url string) (result, rebound.Event) {
 				below, calls := &rebound.Pool{Base: h2Pool(t)}, 0
@@ -25,11 +25,8 @@ func TestPoolBeneathAWrapperSendsAPostOnce(t *testing.T) {
 			}
 
 			for name, fault := range map[string]func(h2Conn, uint32){
-				"PROTOCOL_ERROR": reset(0x1),
-				"REFUSED_STREAM on a closing connection": func(c h2Conn, stream uint32) {
-					c.write(frameGoAway, 0, 0, words(stream, 0))
-					reset(0x7)(c, stream)
-				},
+				"PROTOCOL_ERROR":                         reset(0x1),
+				"REFUSED_STREAM on a closing connection": refuseWhileClosing,
 			} {
 				url, sends := counting(t, 1000, fault)
 				_, done := send(url)

@@ -88,7 +88,7 @@ func TestAStrayPercentSignIsSentAsItIs(t *testing.T) {
 	contains(t, head.String(), "GET "+refused+"/100%.txt HTTP/1.1\r\n")
 }
 
-func TestAWriteThatNetHTTPRepeatedIsNotCalledUnrepeated(t *testing.T) {
+func TestAWriteWhoseStreamIsResetGoesOnce(t *testing.T) {
 	t.Parallel()
 	const headers, reset, settings, protocolError = 1, 3, 4, 1
 	var sends atomic.Int32
@@ -108,6 +108,6 @@ func TestAWriteThatNetHTTPRepeatedIsNotCalledUnrepeated(t *testing.T) {
 		}
 	}}
 	s.StartTLS()
-	get(t, "-k", "-X", "POST", s.URL).exits(3).says("3 times", "may have been applied").neverSays("not repeated")
-	equal(t, "sends", sends.Load(), 3)
+	get(t, "-k", "-X", "POST", s.URL).exits(3).says("PROTOCOL_ERROR", "may have been applied")
+	equal(t, "sends", sends.Load(), 1)
 }

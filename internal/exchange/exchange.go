@@ -146,6 +146,9 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	if x.ctx.hooks = u.trace.Start(req, u, x.config().Conns, once); once {
 		req.Header, x.ctx.steering.Once = safety.HideBlankKeys(req.Header), &u.trace
 	}
+	if bare, ok := base.(*http.Transport); ok && once && !safety.HasBody(req) {
+		return u.trace.Send(bare, req, nil)
+	}
 	if !once || !x.config().Conns.HideGetBody(base, req) {
 		return base.RoundTrip(req)
 	}

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rebound/rebound/internal/wire"
 )
 
 // Past either bound, a name that has long been unused is forgotten. Its requests
@@ -31,6 +33,7 @@ type Pool struct {
 	dial   Dial // that shared had
 	lookup Lookup
 	closer closer
+	resets wire.Resets
 
 	mu     sync.RWMutex
 	names  map[key]*name
@@ -57,6 +60,7 @@ func (k key) is(addr string) bool { return strings.EqualFold(addr, net.JoinHostP
 func New(shared *http.Transport, lookup Lookup) *Pool {
 	p := &Pool{shared: shared, dial: shared.DialContext, lookup: lookup, names: map[key]*name{}, cloned: map[key]*name{}}
 	p.closer.shared, shared.DialContext = shared, p.dialContext
+	p.resets.Watch(shared)
 	return p
 }
 
@@ -73,7 +77,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	k := keyOf(req.URL)
 	n := p.find(k)
 	if n == nil || p.proxied(req) {
-		return s.Once.Send(p.shared, req)
+		return s.Once.Send(p.shared, req, &p.resets)
 	}
 	if tried := s.past().tried; len(tried) > 0 {
 		n.awaitList(req.Context(), tried)
@@ -87,7 +91,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	var resp *http.Response
 	var err error
 	defer func(began time.Time) { p.finish(n, s, b, t, resp, began) }(time.Now())
-	resp, err = s.Once.Send(t, req)
+	resp, err = s.Once.Send(t, req, &p.resets)
 	return resp, err
 }
 

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rebound/rebound/internal/safety"
 )
 
 const slots = 64
@@ -66,12 +68,13 @@ func (c *Conns) HideGetBody(base http.RoundTripper, req *http.Request) bool {
 	if steered, ok := base.(interface{ Shared() *http.Transport }); ok {
 		base = steered.Shared() // its clones are alike
 	}
-	pool, ok := base.(*http.Transport)
-	switch {
-	case !ok || req.GetBody == nil:
-		return false
-	case req.URL.Scheme != "https":
-		return pool.Protocols != nil && pool.Protocols.UnencryptedHTTP2() && !pool.Protocols.HTTP1()
+	bare, ok := base.(*http.Transport)
+	return ok && req.GetBody != nil && safety.HasBody(req) && c.mayUseHTTP2(bare, req)
+}
+
+func (c *Conns) mayUseHTTP2(base *http.Transport, req *http.Request) bool {
+	if req.URL.Scheme != "https" {
+		return base.Protocols != nil && base.Protocols.UnencryptedHTTP2() && !base.Protocols.HTTP1()
 	}
 	slot, key := c.host(req)
 	return slot.Load() != key
@@ -126,9 +129,9 @@ func connKey(conn net.Conn) uint64 {
 
 // wentAway reports whether HTTP/2 is moving a request from one connection to
 // another because of a GOAWAY, which left it out. The other cause is
-// REFUSED_STREAM, which haproxy sends after the work, and net/http does not say
-// which it was. But after a GOAWAY a connection is never given out again, and is
-// closed as soon as its other streams have ended.
+// REFUSED_STREAM, which haproxy sends after the work. Where net/http cannot be made to
+// say which it was, there is only this: after a GOAWAY a connection is never given out
+// again, and is closed as soon as its other streams have ended.
 func (c *Conns) wentAway(ctx context.Context, from, to net.Conn) bool {
 	const settle, longest, poll = 100 * time.Millisecond, 2 * time.Second, time.Millisecond
 	if connKey(from) == connKey(to) {

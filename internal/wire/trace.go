@@ -5,11 +5,13 @@ package wire
 
 import (
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rebound/rebound/internal/fault"
@@ -47,6 +49,7 @@ type Trace struct {
 	attempt Attempt
 	log     *Conns
 	once    bool // the request must not be applied twice
+	resets  atomic.Pointer[Resets]
 
 	mu sync.Mutex
 	sends
@@ -58,6 +61,7 @@ type sends struct {
 	conn       net.Conn  // of the latest
 	wroteAt    time.Time // when the latest headers were written
 	readBefore int64     // BodyRead at the first GetConn: a signer may have read it all
+	resetsSeen uint64    // as the latest got its connection
 	conns      int32
 	unanswered int32 // sends since the last response
 	sought     bool  // GetConn fired, so the transport does trace
@@ -115,15 +119,17 @@ func (t *Trace) looping(s *sends) bool {
 func (t *Trace) gotConn(info httptrace.GotConnInfo) {
 	t.attempt.Connected()
 	t.log.given(info, t.req.Close)
+	resets := t.resets.Load().count()
 	switch s := t.seen(); {
 	case t.looping(&s):
 		t.attempt.Abort(errLooping)
-	case t.once && s.resendsHTTP2() && info.Conn != nil && !t.log.wentAway(t.req.Context(), s.conn, info.Conn):
+	case !t.once || !s.resendsHTTP2() || info.Conn == nil:
+	case resets != s.resetsSeen || !t.log.wentAway(t.req.Context(), s.conn, info.Conn):
 		t.attempt.Abort(errRefused)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.host, t.conn, t.conns = t.next, info.Conn, t.conns+1
+	t.host, t.conn, t.conns, t.resetsSeen = t.next, info.Conn, t.conns+1, resets
 	t.writing, t.again, t.resent = false, t.wrote, t.resent || t.unanswered > 0
 }
 
@@ -204,26 +210,45 @@ func (t *Trace) LeftOut(err error) bool {
 	return (fault.Excluded(err) || fault.CannotRewind(err)) && t.Unprocessed(err)
 }
 
-// Send passes req to base, from beneath the wrappers that may have needed its
-// GetBody. It hides that if it should, and then makes the safe resends itself. t is
-// the Trace of a write that must go once, or else nil.
-func (t *Trace) Send(base *http.Transport, req *http.Request) (*http.Response, error) {
-	if t == nil || !t.log.HideGetBody(base, req) {
+// Send passes req to base, from beneath any wrappers that needed its GetBody. Where
+// it can, it keeps net/http from resending, and makes the safe resends itself. t is
+// the Trace of a write that must go once, or else nil. resets are base's, if known.
+func (t *Trace) Send(base *http.Transport, req *http.Request, resets *Resets) (*http.Response, error) {
+	if t == nil {
 		return base.RoundTrip(req)
 	}
-	for body, sends := req.Body, 1; ; sends++ {
-		hidden := *req
-		hidden.Body, hidden.GetBody = body, nil
-		resp, err := base.RoundTrip(&hidden)
+	t.resets.Store(resets)
+	switch {
+	case !safety.HasBody(req) && t.log.mayUseHTTP2(base, req):
+		return t.sendWhileLeftOut(base, guardBodyless(req), func() (*http.Request, error) { return guardBodyless(req), nil })
+	case t.log.HideGetBody(base, req):
+		return t.sendWhileLeftOut(base, withBody(req, req.Body), func() (*http.Request, error) {
+			body, err := req.GetBody()
+			return withBody(req, body), err
+		})
+	}
+	return base.RoundTrip(req)
+}
+
+func (t *Trace) sendWhileLeftOut(base *http.Transport, req *http.Request, again func() (*http.Request, error)) (*http.Response, error) {
+	for sends := 1; ; sends++ {
+		resp, err := base.RoundTrip(req)
 		if err == nil || sends == MaxSends || !t.LeftOut(err) {
 			return resp, err
 		}
 		var failed error
-		if body, failed = req.GetBody(); failed != nil {
+		if req, failed = again(); failed != nil {
 			return nil, err
 		}
 		t.Forget()
 	}
+}
+
+// withBody returns a copy of req that has only this one body.
+func withBody(req *http.Request, body io.ReadCloser) *http.Request {
+	out := *req
+	out.Body, out.GetBody = body, nil
+	return &out
 }
 
 // Repeated reports whether net/http sent the request again after a send that

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"go/build"
 	"io"
 	"net/http"
 	"slices"
@@ -73,11 +74,12 @@ func checkWrite(c *call) {
 // takenForGoAway counts the sends of a plain write that fell into the one hole that
 // docs/retries.md admits here: HTTP/2 reset the stream after the work, and net/http
 // moved the request to another connection within the attempt, just as after a GOAWAY.
-// It tells the two apart only if the request has a body and no GetBody. A wrapper may
-// need GetBody, so only a Pool beneath it can take that away.
+// A Pool always tells the two apart. Without one, a wrapper is in the way, and so is
+// Go 1.27 if the request has no body.
 func takenForGoAway(c *call) (n int) {
-	keepsGetBody := c.scene.base == wrappedBare && (c.upload == inMemory || c.upload == reopened)
-	if !c.plainWrite() || c.upload != noBody && !keepsGetBody {
+	resendable := c.upload == noBody || c.upload == inMemory || c.upload == reopened
+	blind := c.scene.base == wrappedBare || c.scene.base == bare && c.upload == noBody && slices.Contains(build.Default.ReleaseTags, "go1.27")
+	if !c.plainWrite() || !resendable || !blind {
 		return 0
 	}
 	var last entry
