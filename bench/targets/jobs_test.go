@@ -74,6 +74,17 @@ func TestSilentWindowLosesNextToNothing(t *testing.T) {
 	}
 }
 
+// Each burst has one refusal, and the second's pause that it costs dwarfs the burst.
+func TestLoneWorkerFindsTheRateBetweenPauses(t *testing.T) {
+	for _, b := range []jobs.Bucket{{Rate: 60, Burst: 10}, {Rate: 200, Burst: 30}} {
+		b.Dialect = jobs.RetryAfter
+		j := jobs.Job{Items: 300 * int(b.Rate), Workers: 1, Answer: time.Millisecond, Limit: b, MaxTime: 1.3, MaxRefused: 8}
+		if score := scoreJob(t, j, limitedClient, 1); !score.Meets(j) {
+			t.Errorf("%+v: %v", b, score)
+		}
+	}
+}
+
 func TestStray429sDoNotSlowAJob(t *testing.T) {
 	j := jobs.Job{Items: 4000, Workers: 10, Limit: jobs.Unlimited{Stray: 0.01}}
 	with, without := scoreJob(t, j, limitedClient, 2), scoreJob(t, j, plainClient, 2)

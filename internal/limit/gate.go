@@ -158,7 +158,7 @@ func (g *gate) record(now instant, route *route, r request, a *report) (provoked
 func (g *gate) accepted(now instant, o *outage, r request) {
 	g.lastAccepted = now
 	g.latency.add(now.sub(r.sent))
-	g.pace.accepted()
+	g.pace.accepted(now)
 	if held := o.accepted(now, r.number); held > longHint {
 		g.ramp.pause(now, held)
 	}

@@ -51,9 +51,10 @@ type pace struct {
 	doubling time.Duration
 	due      instant // when the next request may go
 
-	strikes  float64
-	streak   sample // since the first of them
-	sinceCut sample // or since idle time; the streak, while there is no rate
+	strikes   float64
+	burstEnds instant // as long after the last pause as that took
+	streak    sample  // since the first of them
+	sinceCut  sample  // or since idle time; the streak, while there is no rate
 }
 
 // A sample is the requests that have gone since some time.
@@ -107,7 +108,13 @@ func (p *pace) send(now, pausedUntil instant, f flow) {
 	p.due = max(p.due, now).add(min(interval(p.perSecond(now)), doubtedPause))
 }
 
-func (p *pace) accepted() { p.strikes = max(p.strikes-forgiven, 0) }
+// accepted forgives a part of a strike. With no rate, a burst between two pauses
+// does not: however large it is, most of the time goes to the pauses.
+func (p *pace) accepted(now instant) {
+	if now >= p.burstEnds || p.found(now) > 0 {
+		p.strikes = max(p.strikes-forgiven, 0)
+	}
+}
 
 // refused counts a refusal, whose hint may be zero, and cuts the rate if it is time.
 func (p *pace) refused(now instant, r request, f flow, hint time.Duration) {
@@ -119,6 +126,7 @@ func (p *pace) refused(now instant, r request, f flow, hint time.Duration) {
 		enough = strikesToSet
 	}
 	p.strike(r, enough)
+	p.burstEnds = now.add(hint).add(hint)
 	switch took := p.took(now, r, hint); {
 	case took <= 0: // an outage sets no rate
 	case p.strikes == enough:

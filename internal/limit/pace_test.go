@@ -19,7 +19,7 @@ func (p *paced) run(d time.Duration, accepts func() bool) (refused int) {
 		p.send(p.now, 0, p.flow)
 		p.sent++
 		if r := (request{number: p.sent, sent: p.now}); accepts() {
-			p.accepted()
+			p.accepted(p.now)
 		} else {
 			refused++
 			p.refused(p.now, r, p.flow, 0)
@@ -105,4 +105,17 @@ func TestRateOutlastsAWait(t *testing.T) {
 	p.outlast(epoch, at(time.Hour), flow{})
 	equal(t, "rate as the wait ends", p.perSecond(at(time.Hour)), 2)
 	equal(t, "a doubling later", p.perSecond(at(time.Hour+slowestDoubling)), 4)
+}
+
+func TestPausesThatFollowCloselySetARate(t *testing.T) {
+	for busy, want := range map[time.Duration]bool{100 * ms: true, 10 * time.Second: false} {
+		p := &paced{now: epoch}
+		for range strikesToCut {
+			p.run(busy, func() bool { return true })
+			p.sent++
+			p.refused(p.now, request{number: p.sent, sent: p.now}, p.flow, time.Second)
+			p.now = p.now.add(time.Second)
+		}
+		equal(t, "a rate is set", p.found(p.now) > 0, want)
+	}
 }
