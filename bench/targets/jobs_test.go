@@ -107,13 +107,29 @@ func TestLimiterFindsAServersCapacity(t *testing.T) {
 	}
 }
 
+// Answers then take 8s, so even a short queue would outlast AttemptTimeout.
+func TestPoolThatGetsSlowerLosesNothing(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{6, 16, 48} {
+		for _, routes := range []jobs.Routes{jobs.OneRoute, jobs.HalfExempt} {
+			j := jobs.Job{
+				Items: 1200, Workers: 200, Answer: 2 * time.Second, Routes: routes, Limit: jobs.Pool{Size: size},
+				Incident: jobs.Incident{Kind: jobs.Slower, Times: 4, Lasts: 10 * time.Minute},
+			}
+			if score := scoreJob(t, j, limitedClient, 5); score.Lost > 0 {
+				t.Errorf("a pool of %d, %v: %v", size, routes, score)
+			}
+		}
+	}
+}
+
 func TestLimiterCostsLittleWhereThereIsRoom(t *testing.T) {
 	for _, j := range jobs.Roomy() {
 		t.Run(j.Name, func(t *testing.T) {
 			t.Parallel()
 			runs := 1
 			if j.Oddities.Stray > 0 || j.Spread { // a few unlucky calls decide a run's time
-				runs = 3
+				runs = 10
 			}
 			with, without := scoreJob(t, j, limitedClient, runs), scoreJob(t, j, plainClient, runs)
 			t.Logf("×%.3f; %v, against %v", with.Time/without.Time, with, without)

@@ -9,11 +9,12 @@ const (
 	// firstLimit also keeps the first burst under a quota that is not known yet.
 	firstLimit = 10
 
-	// A round is slow if its answers take this much longer than the best round's.
-	slowRound = 1.25
+	// A round is strained, or slow, if its answers take this much longer than the best round's.
+	strainedRound = 1.05
+	slowRound     = 1.25
 
 	// A cut aims a little under the capacity that the delay implies. If that is
-	// quicker still, the best round had stood in a queue too.
+	// quicker still, the best round had stood in a queue too, and another cut follows.
 	undershoot = 0.9
 	deepestCut = 0.25
 
@@ -23,6 +24,12 @@ const (
 
 	// Delay alone cuts no lower: among so few requests it is more likely their own.
 	fewestForDelay = 4
+
+	// Near a queue, the limit grows by only this share of itself: a step that doubles
+	// would be three times too far before a round showed it, and could cost timeouts.
+	// That holds after a strained round, and for some rounds after a cut.
+	carefulShare  = 8
+	carefulRounds = 10
 
 	// A low limit is dropped after so long with no request.
 	idleLimit = time.Minute
@@ -36,6 +43,7 @@ type concurrency struct {
 	start, limit, step int
 	floor              int     // an outage shows nothing of capacity, so it only halves the limit
 	trial              int     // permits that the last round added, and no refusal has answered for
+	careful            int     // rounds of careful growth that are left
 	moved              instant // when a request last went or ended
 
 	round round
@@ -120,23 +128,25 @@ func (c *concurrency) refused(r request) (explained bool) {
 
 // judge sets the limit for the next round.
 func (c *concurrency) judge() {
-	delay, margin := c.round.delay()
-	uncut := c.uncut
-	c.uncut, c.trial, c.best = 0, 0, min(c.best, delay+margin)
+	low, delay, high := c.round.delay()
+	uncut, stillQueued := c.uncut, c.uncut > 0 && high*strainedRound < c.best
+	c.uncut, c.trial, c.best = 0, 0, min(c.best, high)
 	switch {
 	case uncut > c.limit && c.uncutDelay/delay < math.Pow(float64(uncut)/float64(c.limit), leastGain):
 		// The cut made nothing faster, so the server has simply become slower.
-		c.limit, c.best = uncut, delay+margin
-	case delay-margin > c.best*slowRound && c.round.peak > fewestForDelay:
+		c.limit, c.best = uncut, high
+	case (low > c.best*slowRound || stillQueued) && c.round.peak > fewestForDelay:
 		working := float64(c.round.peak) * max(undershoot*c.best/delay, deepestCut)
 		c.uncut, c.uncutDelay = c.round.peak, delay
-		c.limit = min(max(int(working), fewestForDelay), c.limit)
-		c.step = max(c.limit/8, 1)
+		c.limit, c.careful = min(max(int(working), fewestForDelay), c.limit), carefulRounds
 	case 10*c.round.failed >= c.round.size: // more than chance explains
 		c.step = 1
 	case near(c.round.peak, c.limit):
-		c.step = min(c.step, c.limit)
-		c.limit, c.trial, c.step = c.limit+c.step, c.step, 2*c.step
+		c.trial = min(c.step, c.limit)
+		if c.careful > 0 || low > c.best*strainedRound {
+			c.trial, c.careful = min(c.trial, max(c.limit/carefulShare, 1)), max(c.careful-1, 0)
+		}
+		c.limit, c.step = c.limit+c.trial, 2*c.trial
 	}
 	c.floor = min(c.floor, c.limit)
 }

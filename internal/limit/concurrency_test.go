@@ -61,6 +61,23 @@ func TestConcurrencyFollowsAPoolsSize(t *testing.T) {
 	}
 }
 
+func TestLimitGrowsWithCareNearAQueue(t *testing.T) {
+	w := newWaves()
+	w.run(5, steady(100*ms))
+	w.run(1, steady(110*ms))
+	equal(t, "limit after a strained round", w.limit, 160+160/carefulShare)
+
+	w = newWaves()
+	w.run(5, pool(40))
+	for range carefulRounds {
+		before := w.limit
+		w.run(1, steady(100*ms))
+		between(t, "growth after a cut", w.limit-before, 1, before/carefulShare)
+	}
+	w.run(5, steady(100*ms))
+	between(t, "limit, once the queue has stayed away", w.limit, 500, 2000)
+}
+
 func TestCutThatMadeNothingFasterIsUndone(t *testing.T) {
 	w := newWaves()
 	w.run(10, steady(100*ms))
@@ -145,6 +162,17 @@ func TestLowLimitIsDroppedWhenIdle(t *testing.T) {
 	equal(t, "requests at once", len(w.fill(99)), firstLimit)
 }
 
+func TestQuickRouteDoesNotHideAQueue(t *testing.T) {
+	var r round
+	for range 2 {
+		r.send(request{sent: epoch, inFlight: 1})
+	}
+	r.end(at(time.Second), request{number: 1, sent: epoch, minor: true}, Accepted)
+	r.end(at(4*time.Second), request{number: 2, sent: epoch}, Accepted)
+	_, mean, _ := r.delay()
+	equal(t, "delay", mean, 4)
+}
+
 func TestRoundCountsTheRequestsThatWereOvertaken(t *testing.T) {
 	var r round
 	for range minRound {
@@ -156,6 +184,6 @@ func TestRoundCountsTheRequestsThatWereOvertaken(t *testing.T) {
 	for n := range serial(minRound) {
 		equal(t, "over", r.end(at(5*time.Second), request{number: minRound + n + 1}, Accepted), n == minRound-1)
 	}
-	mean, _ := r.delay()
+	_, mean, _ := r.delay()
 	equal(t, "delay", mean, 3)
 }

@@ -129,7 +129,7 @@ func (g *gate) send(now instant, w *waiter) request {
 	w.route.pending++
 	g.permits++
 	g.flow = flow{sent: g.sent + 1, lastSent: now, pending: g.pending + 1}
-	r := request{history: w.history, number: g.sent, sent: now, inFlight: g.pending}
+	r := request{history: w.history, number: g.sent, sent: now, inFlight: g.pending, minor: g.routes.busier(w.route)}
 	g.concurrency.send(r)
 	return r
 }
@@ -148,11 +148,18 @@ func (g *gate) record(now instant, route *route, r request, a *report) (provoked
 		g.refused(now, &route.outage, r, a)
 	}
 	g.concurrency.end(now, r, g.flow, a.Verdict)
-	if until := g.routes.allSpentUntil(); until > now && (a.spent || a.Verdict == Refused) {
+	if a.spent || a.Verdict == Refused {
+		g.awaitReset(now)
+	}
+	return a.Verdict == Refused && now.sub(g.lastAccepted) < lately
+}
+
+// awaitReset readies the gate for the wait, if spent quotas hold every route.
+func (g *gate) awaitReset(now instant) {
+	if until := g.routes.allSpentUntil(); until > now {
 		g.queue.wakeDue(until)
 		g.pace.outlast(now, until, g.flow) // a quota of tokens has nothing else to stop a burst at its reset
 	}
-	return a.Verdict == Refused && now.sub(g.lastAccepted) < lately
 }
 
 func (g *gate) accepted(now instant, o *outage, r request) {

@@ -37,7 +37,10 @@ func (p *Permit) Report(a Answer) (provoked bool) {
 		p.unwatch = context.AfterFunc(p.ctx, p.Release)
 	}
 	changes := g.changes(now, p.route)
-	unshared := g.reservation.unshared(now, max(g.pausedUntil, g.routes.allSpentUntil()))
+	var unshared time.Duration
+	if g.reservation.store != nil {
+		unshared = g.reservation.unshared(now, max(g.pausedUntil, g.routes.allSpentUntil()))
+	}
 	p.mu.Unlock()
 
 	if unshared > 0 {

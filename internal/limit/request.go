@@ -22,6 +22,10 @@ type request struct {
 	number   serial
 	sent     instant
 	inFlight int // as it went, itself included
+
+	// Another route had more in flight. A queue gathers the permits on its own route, and
+	// the others' quick answers would hide it, so their delay is not counted.
+	minor bool
 }
 
 // A history is how a gate's server has treated one call so far.

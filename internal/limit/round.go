@@ -46,7 +46,7 @@ func (r *round) end(now instant, req request, v Verdict) (over bool) {
 	case req.number > r.after+serial(r.size):
 		r.overtaken++
 	default:
-		if r.ended++; v == Accepted {
+		if r.ended++; v == Accepted && !req.minor {
 			r.add(now.sub(req.sent))
 		} else if (v == Failed || v == Refused) && !req.suspect() {
 			r.failed++
@@ -66,8 +66,11 @@ func (r *round) add(took time.Duration) {
 	r.n, r.sum, r.squares = r.n+1, r.sum+x, r.squares+x*x
 }
 
-// delay returns the mean answer time in seconds, and twice its standard error.
-func (r *round) delay() (mean, margin float64) {
+// delay returns the mean answer time in seconds, between bounds of two standard errors.
+// A sample that missed the long answers has too small an error as well, so the upper
+// bound takes the error as a share of itself.
+func (r *round) delay() (low, mean, high float64) {
 	mean = r.sum / r.n
-	return mean, 2 * math.Sqrt(max(r.squares/r.n-mean*mean, 0)/r.n)
+	low = mean - 2*math.Sqrt(max(r.squares/r.n-mean*mean, 0)/r.n)
+	return low, mean, mean / max(low/mean, 0.1)
 }

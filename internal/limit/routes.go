@@ -2,6 +2,7 @@ package limit
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -47,6 +48,11 @@ func (rs *routes) find(path string) *route {
 		rs.all = append(rs.all, &route{name: name, number: len(rs.all)})
 	}
 	return rs.all[len(rs.all)-1]
+}
+
+// busier reports whether some route has more in flight than r.
+func (rs *routes) busier(r *route) bool {
+	return slices.ContainsFunc(rs.all, func(other *route) bool { return other.pending > r.pending })
 }
 
 // quota returns the one that r falls under, or nil.
