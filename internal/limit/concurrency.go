@@ -31,6 +31,11 @@ const (
 	carefulShare  = 8
 	carefulRounds = 10
 
+	// Answers that take longer, in seconds, are one slowdown from the default timeout.
+	// So with those the care does not end, and no cut is undone further than would,
+	// if that is a mistake, make them take so long.
+	safeDelay = 4.0
+
 	// A low limit is dropped after so long with no request.
 	idleLimit = time.Minute
 )
@@ -89,7 +94,6 @@ func (c *concurrency) end(now instant, r request, f flow, v Verdict) {
 		c.floor = max(min(r.inFlight, c.limit)/2, 1)
 	case Failed:
 		c.lower(r)
-		c.uncut = 0 // it bears out the last cut
 	}
 	if over := c.round.end(now, r, v); over {
 		if c.round.n > 0 {
@@ -134,7 +138,7 @@ func (c *concurrency) judge() {
 	switch {
 	case uncut > c.limit && c.uncutDelay/delay < math.Pow(float64(uncut)/float64(c.limit), leastGain):
 		// The cut made nothing faster, so the server has simply become slower.
-		c.limit, c.best = uncut, high
+		c.limit, c.best = min(uncut, int(float64(c.limit)*max(safeDelay/delay, 1))), high
 	case (low > c.best*slowRound || stillQueued) && c.round.peak > fewestForDelay:
 		working := float64(c.round.peak) * max(undershoot*c.best/delay, deepestCut)
 		c.uncut, c.uncutDelay = c.round.peak, delay
@@ -144,7 +148,10 @@ func (c *concurrency) judge() {
 	case near(c.round.peak, c.limit):
 		c.trial = min(c.step, c.limit)
 		if c.careful > 0 || low > c.best*strainedRound {
-			c.trial, c.careful = min(c.trial, max(c.limit/carefulShare, 1)), max(c.careful-1, 0)
+			c.trial = min(c.trial, max(c.limit/carefulShare, 1))
+		}
+		if c.careful > 0 && delay < safeDelay {
+			c.careful--
 		}
 		c.limit, c.step = c.limit+c.trial, 2*c.trial
 	}

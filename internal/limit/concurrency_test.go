@@ -87,13 +87,15 @@ func TestCutThatMadeNothingFasterIsUndone(t *testing.T) {
 	equal(t, "limit, a round later", w.limit, 500)
 }
 
-func TestCutThatATimeoutBearsOutIsKept(t *testing.T) {
+func TestSlowAnswersAreNeverPutAtRiskAfterACut(t *testing.T) {
 	w := newWaves()
-	w.run(10, steady(100*ms))
-	w.run(1, steady(300*ms))
-	w.end(w.now, request{}, w.flow, Failed)
-	w.run(1, steady(300*ms))
-	between(t, "limit", w.limit, fewestForDelay, 200)
+	w.run(10, steady(2*time.Second))
+	w.run(1, steady(8*time.Second))
+	for range carefulRounds + 2 {
+		before := w.limit
+		w.run(1, steady(8*time.Second))
+		between(t, "growth", w.limit-before, 0, before/carefulShare)
+	}
 }
 
 func TestOutageOnlyHalvesTheLimit(t *testing.T) {
