@@ -94,7 +94,7 @@ func TestHTTP2FaultsAreRetried(t *testing.T) {
 			_ = c.Conn.(*net.TCPConn).CloseWrite()
 		},
 		"received GOAWAY from server": func(c h2Conn, _ uint32) { c.write(frameGoAway, 0, 0, words(0, 2)) },
-		"cannot retry err":            goAway,
+		"graceful shutdown GOAWAY":    goAway,
 		"connection error":            func(c h2Conn, _ uint32) { c.write(frameReset, 0, 0, words(0)) },
 		"INTERNAL_ERROR":              reset(0x2),
 		"REFUSED_STREAM":              reset(0x7),

@@ -108,6 +108,6 @@ func TestAWriteWhoseStreamIsResetGoesOnce(t *testing.T) {
 		}
 	}}
 	s.StartTLS()
-	get(t, "-k", "-X", "POST", s.URL).exits(3).says("PROTOCOL_ERROR", "may have been applied")
+	get(t, "-k", "-X", "POST", s.URL).exits(3).says("PROTOCOL_ERROR", "may have been applied").neverSays("GetBody")
 	equal(t, "sends", sends.Load(), 1)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound/internal/budget"
+	"github.com/rebound/rebound/internal/fault"
 	"github.com/rebound/rebound/internal/lookahead"
 	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/replay"
@@ -125,7 +126,7 @@ func (x *Exchange) Send(base http.RoundTripper, source *replay.Body, now time.Ti
 		_ = resp.Body.Close()
 	}
 	x.body.release()
-	r.Err, r.Unprocessed = err, !responded && x.upload.unprocessed(err)
+	r.Err, r.Unprocessed = fault.WithoutAdvice(err), !responded && x.upload.unprocessed(err)
 	return r
 }
 

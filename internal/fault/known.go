@@ -23,7 +23,7 @@ var transientTexts = []string{
 	// HTTP/2, net/http's and x/net's
 	"http2: server sent GOAWAY",
 	"http2: Transport received",
-	"http2: Transport: cannot retry err",
+	cannotRetry,
 	"http2: client conn", // lost, closed, force closed, not usable, could not be established
 	"http2: no cached connection",
 	"connection error: PROTOCOL_ERROR", // these end every stream, the blameless too
@@ -115,8 +115,28 @@ func Malformed(err error) bool {
 func Excluded(err error) bool {
 	const goAway = "http2: Transport received Server's graceful shutdown GOAWAY"
 	text := innermost(err).Error()
-	return text == goAway || strings.HasPrefix(text, "http2: Transport: cannot retry err ["+goAway+"]")
+	return text == goAway || strings.HasPrefix(text, cannotRetry+goAway+"]")
 }
+
+const cannotRetry = "http2: Transport: cannot retry err ["
+
+// WithoutAdvice leaves only the cause in the text of HTTP/2's refusal to resend.
+// Its advice, to define GetBody, would not help: that may have been hidden from it.
+func WithoutAdvice(err error) error {
+	if rest, found := strings.CutPrefix(err.Error(), cannotRetry); found {
+		cause, _, _ := strings.Cut(rest, "] after ")
+		return reworded{err, cause}
+	}
+	return err
+}
+
+type reworded struct {
+	err  error
+	text string
+}
+
+func (e reworded) Error() string { return e.text }
+func (e reworded) Unwrap() error { return e.err }
 
 // Unused reports that HTTP/2 found its connection closed before opening a stream.
 func Unused(err error) bool {
