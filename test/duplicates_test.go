@@ -132,11 +132,11 @@ var sinceGo127 = slices.Contains(build.Default.ReleaseTags, "go1.27")
 
 // overH2Bases runs f for each way in which a plain POST can reach HTTP/2.
 // told says that net/http can be made to say why it would resend it.
-func overH2Bases(t *testing.T, f func(t *testing.T, told bool, send func(url string) (result, rebound.Event))) {
+func overH2Bases(t *testing.T, f func(t *testing.T, wrap, told bool, send func(url string) (result, rebound.Event))) {
 	for _, wrap := range []bool{false, true} {
 		for _, body := range []string{"", "order", content(20<<10, 1)} {
 			t.Run(fmt.Sprint("wrapped ", wrap, ", ", len(body), " bytes"), func(t *testing.T) {
-				f(t, !wrap && (body != "" || !sinceGo127), func(url string) (result, rebound.Event) {
+				f(t, wrap, !wrap && (body != "" || !sinceGo127), func(url string) (result, rebound.Event) {
 					base := http.RoundTripper(h2Pool(t))
 					if wrap {
 						base = wrapped(base)
@@ -158,10 +158,16 @@ func counting(t *testing.T, n int32, fault func(h2Conn, uint32)) (string, *atomi
 }
 
 func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
-	overH2Bases(t, func(t *testing.T, told bool, send func(string) (result, rebound.Event)) {
+	overH2Bases(t, func(t *testing.T, wrap, told bool, send func(string) (result, rebound.Event)) {
 		got, _ := send(h2Server(t, reset(0x7)))
 		equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
 		wantText(t, got.err, "REFUSED_STREAM")
+
+		if !wrap {
+			url, sends := counting(t, 1000, refuseWhileClosing)
+			_, done := send(url)
+			equal(t, "sends on a closing connection, and MaybeApplied", fmt.Sprint(sends.Load(), done.MaybeApplied), "1 true")
+		}
 
 		url, sends := counting(t, 1000, reset(0x1))
 		got, _ = send(url)
@@ -195,8 +201,12 @@ func TestConnectionThatCannotBeComparedIsStillKnown(t *testing.T) {
 }
 
 func TestGoAwayCostsAPostNoAttempt(t *testing.T) {
-	overH2Bases(t, func(t *testing.T, told bool, send func(string) (result, rebound.Event)) {
+	overH2Bases(t, func(t *testing.T, wrap, told bool, send func(string) (result, rebound.Event)) {
 		got, done := send(h2Faults(t, 2, goAway))
+		if !wrap && !told { // it cannot be told from a reset, and is not guessed at
+			equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
+			return
+		}
 		got.want(t, 200)
 		equal(t, "attempts, and MaybeApplied", fmt.Sprint(done.Attempt, done.MaybeApplied), "1 false")
 

@@ -148,7 +148,7 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 		req.Header, x.ctx.steering.Once = safety.HideBlankKeys(req.Header), &u.trace
 	}
 	if bare, ok := base.(*http.Transport); ok && once && !safety.HasBody(req) {
-		return u.trace.Send(bare, req, nil)
+		return wire.Send(&u.trace, bare, req, nil)
 	}
 	if !once || !x.config().Conns.HideGetBody(base, req) {
 		return base.RoundTrip(req)

@@ -77,7 +77,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	k := keyOf(req.URL)
 	n := p.find(k)
 	if n == nil || p.proxied(req) {
-		return s.Once.Send(p.shared, req, &p.resets)
+		return wire.Send(s.Once, p.shared, req, &p.resets)
 	}
 	if tried := s.past().tried; len(tried) > 0 {
 		n.awaitList(req.Context(), tried)
@@ -91,7 +91,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	var resp *http.Response
 	var err error
 	defer func(began time.Time) { p.finish(n, s, b, t, resp, began) }(time.Now())
-	resp, err = s.Once.Send(t, req, &p.resets)
+	resp, err = wire.Send(s.Once, t, req, &p.resets)
 	return resp, err
 }
 

@@ -5,7 +5,6 @@ package wire
 
 import (
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -27,7 +26,7 @@ var ErrStopped = errors.New("net/http was kept from sending the request again")
 
 var (
 	errLooping = fault.WithCause(ErrStopped, errors.New("it was sent 3 times within one attempt, and got no answer"))
-	errRefused = fault.WithCause(ErrStopped, errors.New("the server reset its stream, as with REFUSED_STREAM"))
+	errRefused = fault.WithCause(ErrStopped, errors.New("its stream ended unanswered, perhaps with REFUSED_STREAM"))
 )
 
 // An Attempt is what a Trace watches.
@@ -50,6 +49,7 @@ type Trace struct {
 	log     *Conns
 	once    bool // the request must not be applied twice
 	resets  atomic.Pointer[Resets]
+	blind   atomic.Bool // Base is net/http's own, and nothing will show why it resends
 
 	mu sync.Mutex
 	sends
@@ -124,7 +124,7 @@ func (t *Trace) gotConn(info httptrace.GotConnInfo) {
 	case t.looping(&s):
 		t.attempt.Abort(errLooping)
 	case !t.once || !s.resendsHTTP2() || info.Conn == nil:
-	case resets != s.resetsSeen || !t.log.wentAway(t.req.Context(), s.conn, info.Conn):
+	case t.blind.Load() || resets != s.resetsSeen || !t.log.wentAway(t.req.Context(), s.conn, info.Conn):
 		t.attempt.Abort(errRefused)
 	}
 	t.mu.Lock()
@@ -208,47 +208,6 @@ func (t *Trace) Unprocessed(err error) bool {
 // again, had it had GetBody, and would have been right to.
 func (t *Trace) LeftOut(err error) bool {
 	return (fault.Excluded(err) || fault.CannotRewind(err)) && t.Unprocessed(err)
-}
-
-// Send passes req to base, from beneath any wrappers that needed its GetBody. Where
-// it can, it keeps net/http from resending, and makes the safe resends itself. t is
-// the Trace of a write that must go once, or else nil. resets are base's, if known.
-func (t *Trace) Send(base *http.Transport, req *http.Request, resets *Resets) (*http.Response, error) {
-	if t == nil {
-		return base.RoundTrip(req)
-	}
-	t.resets.Store(resets)
-	switch {
-	case !safety.HasBody(req) && t.log.mayUseHTTP2(base, req):
-		return t.sendWhileLeftOut(base, guardBodyless(req), func() (*http.Request, error) { return guardBodyless(req), nil })
-	case t.log.HideGetBody(base, req):
-		return t.sendWhileLeftOut(base, withBody(req, req.Body), func() (*http.Request, error) {
-			body, err := req.GetBody()
-			return withBody(req, body), err
-		})
-	}
-	return base.RoundTrip(req)
-}
-
-func (t *Trace) sendWhileLeftOut(base *http.Transport, req *http.Request, again func() (*http.Request, error)) (*http.Response, error) {
-	for sends := 1; ; sends++ {
-		resp, err := base.RoundTrip(req)
-		if err == nil || sends == MaxSends || !t.LeftOut(err) {
-			return resp, err
-		}
-		var failed error
-		if req, failed = again(); failed != nil {
-			return nil, err
-		}
-		t.Forget()
-	}
-}
-
-// withBody returns a copy of req that has only this one body.
-func withBody(req *http.Request, body io.ReadCloser) *http.Request {
-	out := *req
-	out.Body, out.GetBody = body, nil
-	return &out
 }
 
 // Repeated reports whether net/http sent the request again after a send that

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"go/build"
 	"io"
 	"net/http"
 	"slices"
@@ -74,12 +73,10 @@ func checkWrite(c *call) {
 // takenForGoAway counts the sends of a plain write that fell into the one hole that
 // docs/retries.md admits here: HTTP/2 reset the stream after the work, and net/http
 // moved the request to another connection within the attempt, just as after a GOAWAY.
-// A Pool always tells the two apart. Without one, a wrapper is in the way, and so is
-// Go 1.27 if the request has no body.
+// That takes a wrapper with no Pool beneath it, since a wrapper may need GetBody.
 func takenForGoAway(c *call) (n int) {
 	resendable := c.upload == noBody || c.upload == inMemory || c.upload == reopened
-	blind := c.scene.base == wrappedBare || c.scene.base == bare && c.upload == noBody && slices.Contains(build.Default.ReleaseTags, "go1.27")
-	if !c.plainWrite() || !resendable || !blind {
+	if !c.plainWrite() || !resendable || c.scene.base != wrappedBare {
 		return 0
 	}
 	var last entry
