@@ -2,12 +2,14 @@ package test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httputil"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -135,4 +137,22 @@ func TestDoRetriesAnotherCallsTimeout(t *testing.T) {
 		_, err := rebound.Do(t.Context(), rebound.Policy{Budget: time.Hour}, failing(cause))
 		wantError(t, err, rebound.ReasonAttempts, 5)
 	})
+}
+
+// From Go 1.27 its connection would otherwise stay until the caller closed it, and a
+// caller that cancels need not.
+func TestBodyThatFailsIsClosedAtOnce(t *testing.T) {
+	body := &counted{Reader: iotest.ErrReader(io.ErrUnexpectedEOF)}
+	client := &rebound.Transport{Base: step(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, ContentLength: -1, Body: body}, nil
+	})}
+	resp, err := client.RoundTrip(post(t, "http://api.test"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = io.ReadAll(resp.Body)
+	equal(t, "the body's error", errors.Is(err, io.ErrUnexpectedEOF), true)
+	equal(t, "closes", body.closes.Load(), 1)
+	resp.Body.Close()
+	equal(t, "closes, after the caller's", body.closes.Load(), 1)
 }

@@ -51,11 +51,13 @@ func (b *body) read(p []byte, within time.Duration, late *budget.Limit) (int, er
 			err = t.budget.WithCause(ended)
 		}
 	}
-	b.err = err
-	// A server can finish its answer while it is still reading the request.
-	if err != io.EOF || b.upload.finished() {
+	switch b.err = err; {
+	case err != io.EOF:
 		b.release()
-	} else {
+		_ = b.Close() // from Go 1.27 nothing else frees its connection, not even a cancellation
+	case b.upload.finished():
+		b.release()
+	default: // a server can finish its answer while it is still reading the request
 		b.end()
 	}
 	return n, err

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"go/build"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -204,7 +206,11 @@ func (c *call) read(body io.ReadCloser) {
 	case readNothing:
 	case cancelNoClose:
 		c.leave()
-		return
+		// From Go 1.27 only Close frees a connection whose body broke, and gzip reads far
+		// enough ahead to meet a break that nobody above it sees.
+		if c.resource.style != gzippedOnFly || !slices.Contains(build.Default.ReleaseTags, "go1.27") {
+			return
+		}
 	case readPart:
 		_, c.readError = io.CopyN(&got, body, int64(c.resource.size/2))
 	case closeMidway:
