@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/rebound/rebound v0.0.0-20261230031627-e9d0e847cdd9
+	github.com/rebound/rebound v0.0.0-20261230061027-43a590d09d72
 )
 
 require (
