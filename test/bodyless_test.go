@@ -13,38 +13,6 @@ import (
 	"github.com/rebound/rebound"
 )
 
-// ownBase returns NewClient's own Base, to be set up before its first use.
-func ownBase(t *testing.T, client *http.Client) *http.Transport {
-	t.Cleanup(client.CloseIdleConnections)
-	return client.Transport.(*rebound.Transport).Base.(*http.Transport)
-}
-
-func TestNewClientSendsAPostWithoutABodyOnce(t *testing.T) {
-	for name, c := range map[string]struct {
-		fault     func(h2Conn, uint32)
-		sends     int32
-		succeeded bool
-	}{
-		"PROTOCOL_ERROR":                         {reset(0x1), 1, false},
-		"REFUSED_STREAM on a closing connection": {refuseWhileClosing, 1, false},
-		"GOAWAY":                                 {goAway, 2, true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			client := rebound.NewClient(rebound.Policy{MaxAttempts: 1})
-			ownBase(t, client).Protocols = h2Pool(t).Protocols
-			url, sends := counting(t, 2, c.fault)
-			resp, err := client.Post(url, "", nil)
-			if err == nil {
-				resp.Body.Close()
-			} else {
-				equal(t, "MaybeApplied", asError(t, err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
-			}
-			equal(t, "success", err == nil, c.succeeded)
-			equal(t, "sends that met the fault", sends.Load(), c.sends)
-		})
-	}
-}
-
 func tlsH2Server(t *testing.T, h http.HandlerFunc) *httptest.Server {
 	s := httptest.NewUnstartedServer(h)
 	s.EnableHTTP2 = true

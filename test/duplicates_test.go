@@ -5,13 +5,11 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"go/build"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -128,58 +126,6 @@ func TestPostBehindTimeoutHandlerRunsOnce(t *testing.T) {
 // wrapped hides that a Base is an *http.Transport.
 func wrapped(base http.RoundTripper) step { return base.RoundTrip }
 
-var sinceGo127 = slices.Contains(build.Default.ReleaseTags, "go1.27")
-
-// overH2Bases runs f for each way in which a plain POST can reach HTTP/2.
-// told says that net/http can be made to say why it would resend it.
-func overH2Bases(t *testing.T, f func(t *testing.T, wrap, told bool, send func(url string) (result, rebound.Event))) {
-	for _, wrap := range []bool{false, true} {
-		for _, body := range []string{"", "order", content(20<<10, 1)} {
-			t.Run(fmt.Sprint("wrapped ", wrap, ", ", len(body), " bytes"), func(t *testing.T) {
-				f(t, wrap, !wrap && (body != "" || !sinceGo127), func(url string) (result, rebound.Event) {
-					base := http.RoundTripper(h2Pool(t))
-					if wrap {
-						base = wrapped(base)
-					}
-					return outcome(base, quick(), request(t.Context(), "POST", url, strings.NewReader(body)))
-				})
-			})
-		}
-	}
-}
-
-// counting returns a server whose first n requests meet fault, and their count.
-func counting(t *testing.T, n int32, fault func(h2Conn, uint32)) (string, *atomic.Int32) {
-	sends := new(atomic.Int32)
-	return h2Faults(t, n, func(c h2Conn, stream uint32) {
-		sends.Add(1)
-		fault(c, stream)
-	}), sends
-}
-
-func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
-	overH2Bases(t, func(t *testing.T, wrap, told bool, send func(string) (result, rebound.Event)) {
-		got, _ := send(h2Server(t, reset(0x7)))
-		equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
-		wantText(t, got.err, "REFUSED_STREAM")
-
-		if !wrap {
-			url, sends := counting(t, 1000, refuseWhileClosing)
-			_, done := send(url)
-			equal(t, "sends on a closing connection, and MaybeApplied", fmt.Sprint(sends.Load(), done.MaybeApplied), "1 true")
-		}
-
-		url, sends := counting(t, 1000, reset(0x1))
-		got, _ = send(url)
-		equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
-		if told || sinceGo127 {
-			equal(t, "sends after PROTOCOL_ERROR", sends.Load(), 1)
-		} else {
-			equal(t, "sends, where it looks like a GOAWAY", sends.Load(), 3)
-		}
-	})
-}
-
 func TestContinueIsNotAnAnswer(t *testing.T) {
 	url := h2Server(t, func(c h2Conn, stream uint32) {
 		const endHeaders = 0x4
@@ -198,27 +144,6 @@ func TestConnectionThatCannotBeComparedIsStillKnown(t *testing.T) {
 	}
 	got, _ := outcome(wrapped(base), quick(), post(t, h2Server(t, reset(0x7))))
 	wantError(t, got.err, rebound.ReasonUnsafe, 1)
-}
-
-func TestGoAwayCostsAPostNoAttempt(t *testing.T) {
-	overH2Bases(t, func(t *testing.T, wrap, told bool, send func(string) (result, rebound.Event)) {
-		got, done := send(h2Faults(t, 2, goAway))
-		if !wrap && !told { // it cannot be told from a reset, and is not guessed at
-			equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
-			return
-		}
-		got.want(t, 200)
-		equal(t, "attempts, and MaybeApplied", fmt.Sprint(done.Attempt, done.MaybeApplied), "1 false")
-
-		url, sends := counting(t, 1000, goAway)
-		if got, _ = send(url); told {
-			equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonAttempts, 5).MaybeApplied, false)
-			equal(t, "sends", sends.Load(), 15)
-		} else {
-			wantText(t, asError(t, got.err, rebound.ReasonUnsafe, 1), "3 times")
-			equal(t, "sends", sends.Load(), 3)
-		}
-	})
 }
 
 func TestPostOutlastsARestartAfterAGoAway(t *testing.T) {
@@ -364,8 +289,7 @@ func TestPostIsNotResentFromARetiredConnection(t *testing.T) {
 			arrived <- stream
 			return
 		}
-		const endStreamAndHeaders, status200 = 0x5, 0x88
-		c.write(frameHeaders, endStreamAndHeaders, stream, []byte{status200})
+		c.succeed(stream)
 		retired <- c
 	})
 	r := newRig(wrapped(h2Pool(t)), quick())

@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	frameData     = 0x0
 	frameHeaders  = 0x1
 	frameReset    = 0x3
 	frameSettings = 0x4
@@ -28,6 +29,26 @@ type h2Conn struct{ net.Conn }
 func (c h2Conn) write(kind, flags byte, stream uint32, payload []byte) {
 	frame := binary.BigEndian.AppendUint32([]byte{0, 0, byte(len(payload)), kind, flags}, stream)
 	_, _ = c.Write(append(frame, payload...))
+}
+
+func (c h2Conn) succeed(stream uint32) {
+	const endStreamAndHeaders, status200 = 0x5, 0x88
+	c.write(frameHeaders, endStreamAndHeaders, stream, []byte{status200})
+}
+
+// serve calls got with each frame of one kind, until the connection ends.
+func (c h2Conn) serve(kind byte, got func(stream uint32, payload []byte)) {
+	_, _ = io.CopyN(io.Discard, c, 24) // the client's preface
+	c.write(frameSettings, 0, 0, nil)
+	for head := make([]byte, 9); ; {
+		if _, err := io.ReadFull(c, head); err != nil {
+			return
+		}
+		payload := make([]byte, binary.BigEndian.Uint32(head)>>8)
+		if _, err := io.ReadFull(c, payload); err == nil && head[3] == kind {
+			got(binary.BigEndian.Uint32(head[5:]), payload)
+		}
+	}
 }
 
 func words(values ...uint32) (b []byte) {
@@ -44,26 +65,30 @@ func h2Server(t *testing.T, fault func(c h2Conn, stream uint32)) string {
 
 // h2Faults lets fault deal with the first n requests.
 func h2Faults(t *testing.T, n int32, fault func(c h2Conn, stream uint32)) string {
+	script := faultFirst(n, fault)
+	return "http://" + rawServer(t, func(_ int, conn net.Conn) { script(h2Conn{conn}) })
+}
+
+// counting returns a server whose first n requests meet fault, and their count.
+func counting(t *testing.T, n int32, fault func(h2Conn, uint32)) (string, *atomic.Int32) {
+	sends := new(atomic.Int32)
+	return h2Faults(t, n, func(c h2Conn, stream uint32) {
+		sends.Add(1)
+		fault(c, stream)
+	}), sends
+}
+
+func faultFirst(n int32, fault func(c h2Conn, stream uint32)) func(h2Conn) {
 	var requests atomic.Int32
-	return "http://" + rawServer(t, func(_ int, conn net.Conn) {
-		c := h2Conn{conn}
-		_, _ = io.CopyN(io.Discard, c, 24) // the client's preface
-		c.write(frameSettings, 0, 0, nil)
-		for head := make([]byte, 9); ; {
-			if _, err := io.ReadFull(c, head); err != nil {
-				return
-			}
-			_, _ = io.CopyN(io.Discard, c, int64(binary.BigEndian.Uint32(head)>>8))
-			switch stream := binary.BigEndian.Uint32(head[5:]); {
-			case head[3] != frameHeaders:
-			case requests.Add(1) <= n:
+	return func(c h2Conn) {
+		c.serve(frameHeaders, func(stream uint32, _ []byte) {
+			if requests.Add(1) <= n {
 				fault(c, stream)
-			default:
-				const endStreamAndHeaders, status200 = 0x5, 0x88
-				c.write(frameHeaders, endStreamAndHeaders, stream, []byte{status200})
+			} else {
+				c.succeed(stream)
 			}
-		}
-	})
+		})
+	}
 }
 
 func h2Pool(t *testing.T) *http.Transport {

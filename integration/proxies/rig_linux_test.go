@@ -51,6 +51,8 @@ const (
 	wrappedBase stack = "wrapped Base"
 )
 
+var stacks = []stack{newClient, bareBase, wrappedBase}
+
 // A rig is a client, a proxy and a backend, which the test has yet to start.
 type rig struct {
 	route
@@ -86,7 +88,7 @@ func (r *rig) newClient() {
 
 // eachStack runs test with one client after another, on the same proxy and backend.
 func (r *rig) eachStack(test func(*rig)) {
-	for _, s := range []stack{newClient, bareBase, wrappedBase} {
+	for _, s := range stacks {
 		r.t.Run(string(s), func(t *testing.T) {
 			sub := &rig{route: r.route, t: t, stack: s, proxy: r.proxy, backend: r.backend}
 			sub.newClient()

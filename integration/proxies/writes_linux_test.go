@@ -32,6 +32,50 @@ func TestNoPostIsDoubledOverSeveralConnections(t *testing.T) {
 	}
 }
 
+// After a reload the POSTs' connection has had a GOAWAY, and so net/http moves them
+// to another when haproxy resets them, as it does with those that a GOAWAY left out.
+func TestNoPostIsDoubledWhenTheBackendDiesAfterAReload(t *testing.T) {
+	t.Parallel()
+	for _, s := range stacks {
+		t.Run(string(s), func(t *testing.T) {
+			t.Parallel()
+			var warm atomic.Int32
+			dying := make(chan struct{})
+			die := sync.OnceFunc(func() { close(dying) })
+			defer die()
+			r := newRig(t, haproxyH2, settings{}, func(w http.ResponseWriter, req *http.Request) {
+				if req.Method == http.MethodPost {
+					<-dying
+					hangUp(w, req)
+				}
+				// haproxy resets a stream only if its connection to the backend had been used before.
+				for warm.Add(1); warm.Load() < callers && req.Context().Err() == nil; {
+					time.Sleep(time.Millisecond)
+				}
+			})
+			r.stack = s
+			r.newClient()
+			r.backend.start(t)
+			r.batch(callers, get)
+			r.running.Wait()
+			r.batch(callers, post, emptyPost)
+			r.awaitApplied(2 * callers)
+			late := time.After(time.Second) // for a GOAWAY to have crossed them, however slow the machine
+
+			r.generation.Add(1)
+			r.current.Store(0)
+			r.proxy.reload(func() bool { r.call(get); return r.current.Load() > 0 })
+			<-late
+			die()
+
+			_, posts := r.audit()
+			for _, c := range posts {
+				r.expect(c, !c.succeeded(), "the caller to hear of the fault")
+			}
+		})
+	}
+}
+
 func TestNoPostIsDoubledWhenTheProxyTimesOut(t *testing.T) {
 	through(t, failAfterTheWork(100, settings{Timeout: 200 * time.Millisecond}, hang), haproxy, varnish)
 }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"context"
 	"hash/maphash"
 	"net"
 	"net/http"
@@ -23,24 +22,23 @@ var seed = maphash.MakeSeed()
 // is ready, and safe for concurrent use.
 type Conns struct {
 	http1 [slots]atomic.Uint64 // hosts that last answered https with HTTP/1; one may push another out
+	reset [slots]atomic.Int64  // when a host last reset a write's stream, in Unix nanoseconds; hosts may share a slot
 
 	mu   sync.Mutex
 	uses [slots]use
 }
 
-// A use is what is known of one connection. Its times are Unix nanoseconds.
+// A use is what writes have shown of one connection.
 type use struct {
 	key     uint64
-	opened  int64 // zero unless its first request was seen
-	given   int64 // when a write last got it
-	retired bool  // a request asked to be its last
-}
+	opened  int64         // in Unix nanoseconds; zero unless its first request was seen
+	given   int64         // likewise, when a write last got it
+	setup   time.Duration // the longest that a write waited for it
+	retired bool          // a request asked to be its last
 
-// replacedBy reports whether u has not been given out since next was opened.
-// That shows nothing in its first second: a burst can overfill it before the
-// server's limit is known.
-func (u use) replacedBy(next use) bool {
-	return u.given-u.opened >= int64(time.Second) && u.given <= next.opened
+	// When two of its streams began: the last that had an answer, and the first that HTTP/2 moved off it.
+	answered, moved time.Time
+	lasted          time.Duration // the longest that a stream was open before it was moved
 }
 
 func (c *Conns) host(req *http.Request) (*atomic.Uint64, uint64) {
@@ -80,8 +78,8 @@ func (c *Conns) mayUseHTTP2(base *http.Transport, req *http.Request) bool {
 	return slot.Load() != key
 }
 
-// given notes that a request got a connection.
-func (c *Conns) given(info httptrace.GotConnInfo, retires bool) {
+// given notes that a request got a connection, and how long it had waited.
+func (c *Conns) given(info httptrace.GotConnInfo, retires bool, waited time.Duration) {
 	if info.Conn == nil {
 		return
 	}
@@ -92,9 +90,28 @@ func (c *Conns) given(info httptrace.GotConnInfo, retires bool) {
 	if u.key != key {
 		*u = use{key: key}
 	}
-	if u.given, u.retired = now, u.retired || retires; !info.Reused {
+	u.given, u.retired, u.setup = now, u.retired || retires, max(u.setup, waited)
+	if !info.Reused {
 		u.opened = now
 	}
+}
+
+// streamAnswered notes an answer to the stream that began on conn at that time.
+func (c *Conns) streamAnswered(conn net.Conn, began time.Time) {
+	c.edit(conn, func(u *use) {
+		if began.After(u.answered) {
+			u.answered = began
+		}
+	})
+}
+
+// streamMoved notes that HTTP/2 ended a stream on conn, to send its request again.
+func (c *Conns) streamMoved(conn net.Conn, began, ended time.Time) {
+	c.edit(conn, func(u *use) {
+		if u.lasted = max(u.lasted, ended.Sub(began)); u.moved.IsZero() || began.Before(u.moved) {
+			u.moved = began
+		}
+	})
 }
 
 // place returns key's use, or else the one that was given out longest ago.
@@ -110,14 +127,19 @@ func (c *Conns) place(key uint64) *use {
 	return oldest
 }
 
-func (c *Conns) use(conn net.Conn) (_ use, known bool) {
+// edit calls f with conn's use, if that is still known.
+func (c *Conns) edit(conn net.Conn, f func(*use)) {
 	key := connKey(conn)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if u := c.place(key); u.key == key {
-		return *u, true
+		f(u)
 	}
-	return use{}, false
+}
+
+func (c *Conns) use(conn net.Conn) (found use, known bool) {
+	c.edit(conn, func(u *use) { found, known = *u, true })
+	return found, known
 }
 
 func connKey(conn net.Conn) uint64 {
@@ -125,31 +147,4 @@ func connKey(conn net.Conn) uint64 {
 		return maphash.Comparable(seed, conn)
 	}
 	return maphash.String(seed, conn.LocalAddr().String()) // a dialer's wrapper, on which == would panic
-}
-
-// wentAway reports whether HTTP/2 is moving a request from one connection to
-// another because of a GOAWAY, which left it out. The other cause is
-// REFUSED_STREAM, which haproxy sends after the work. Where net/http cannot be made to
-// say which it was, there is only this: after a GOAWAY a connection is never given out
-// again, and is closed as soon as its other streams have ended.
-func (c *Conns) wentAway(ctx context.Context, from, to net.Conn) bool {
-	const settle, longest, poll = 100 * time.Millisecond, 2 * time.Second, time.Millisecond
-	if connKey(from) == connKey(to) {
-		return false
-	}
-	for began := time.Now(); ctx.Err() == nil; time.Sleep(poll) {
-		old, known := c.use(from)
-		next, _ := c.use(to)
-		switch waited := time.Since(began); {
-		case old.retired || !known: // so its closing shows nothing
-			return false
-		case from.SetWriteDeadline(time.Time{}) != nil: // it is closed
-			return true
-		case waited >= settle && old.replacedBy(next): // and a long stream keeps it open
-			return true
-		case waited >= longest:
-			return false
-		}
-	}
-	return false
 }

@@ -60,13 +60,14 @@ type sends struct {
 	host, next string    // of the latest send, and of the one that is being readied
 	conn       net.Conn  // of the latest
 	wroteAt    time.Time // when the latest headers were written
+	soughtAt   time.Time // when the search for the next connection began, or zero
 	readBefore int64     // BodyRead at the first GetConn: a signer may have read it all
 	resetsSeen uint64    // as the latest got its connection
 	conns      int32
 	unanswered int32 // sends since the last response
 	sought     bool  // GetConn fired, so the transport does trace
 	wrote      bool
-	streams    bool // it wrote HTTP/2's or HTTP/3's headers
+	streams    bool // it wrote HTTP/2's or HTTP/3's headers on conn
 	writing    bool // between a send's first header and its last
 	again      bool // it got a connection after it had written on one
 	resent     bool // and what it had written had no answer
@@ -103,12 +104,24 @@ func (t *Trace) getConn(host string) {
 	defer t.mu.Unlock()
 	t.next = host
 	t.attempt.Connecting()
+	t.seek()
 	if !t.sought {
 		t.sought, t.readBefore = true, t.attempt.BodyRead()
 	}
 	if t.looping(&t.sends) {
 		t.attempt.Abort(errLooping)
 	}
+}
+
+// seek notes that the search for a connection has begun, and so that any send before
+// it has ended. It returns when that was. The caller holds mu.
+func (t *Trace) seek() time.Time {
+	if t.soughtAt.IsZero() {
+		if t.soughtAt = time.Now(); t.resendsHTTP2() {
+			t.log.streamMoved(t.conn, t.wroteAt, t.soughtAt)
+		}
+	}
+	return t.soughtAt
 }
 
 func (t *Trace) looping(s *sends) bool {
@@ -118,19 +131,22 @@ func (t *Trace) looping(s *sends) bool {
 // gotConn is the last moment to stop a resend.
 func (t *Trace) gotConn(info httptrace.GotConnInfo) {
 	t.attempt.Connected()
-	t.log.given(info, t.req.Close)
+	t.mu.Lock()
+	began, s := t.seek(), t.sends // HTTP/2 can skip a GetConn
+	t.mu.Unlock()
+	t.log.given(info, t.req.Close, time.Since(began))
 	resets := t.resets.Load().count()
-	switch s := t.seen(); {
+	switch {
 	case t.looping(&s):
 		t.attempt.Abort(errLooping)
 	case !t.once || !s.resendsHTTP2() || info.Conn == nil:
-	case t.blind.Load() || resets != s.resetsSeen || !t.log.wentAway(t.req.Context(), s.conn, info.Conn):
+	case t.blind.Load() || resets != s.resetsSeen || !t.log.wentAway(t.req, s.conn, info.Conn):
 		t.attempt.Abort(errRefused)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.host, t.conn, t.conns, t.resetsSeen = t.next, info.Conn, t.conns+1, resets
-	t.writing, t.again, t.resent = false, t.wrote, t.resent || t.unanswered > 0
+	t.host, t.conn, t.conns, t.resetsSeen, t.soughtAt = t.next, info.Conn, t.conns+1, resets, time.Time{}
+	t.streams, t.writing, t.again, t.resent = false, false, t.wrote, t.resent || t.unanswered > 0
 }
 
 // A send counts from its first header. Getting a connection is not yet one:
@@ -155,7 +171,8 @@ func (t *Trace) wroteHeaders() {
 func (t *Trace) gotByte() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.wrote, t.unanswered = true, 0 // Base may make several requests, say for a token
+	t.wrote = true
+	t.answered()
 }
 
 func (t *Trace) wroteHeadersOrGotByte() {
@@ -164,9 +181,17 @@ func (t *Trace) wroteHeadersOrGotByte() {
 	if t.writing {
 		t.wroteAt = time.Now()
 	} else {
-		t.unanswered = 0
+		t.answered()
 	}
 	t.wrote, t.writing = true, false
+}
+
+// answered starts the count anew, since Base may make several requests, say for
+// a token. The caller holds mu.
+func (t *Trace) answered() {
+	if t.unanswered = 0; t.streams && t.conn != nil {
+		t.log.streamAnswered(t.conn, t.wroteAt)
+	}
 }
 
 // gotContinue takes back the first byte, which was no answer after all.

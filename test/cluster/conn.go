@@ -18,6 +18,12 @@ type link struct {
 	unread  [2]bytes.Buffer
 }
 
+// Pipe returns the two ends of a link that belongs to no Cluster.
+func Pipe() (client, server net.Conn) {
+	l := &link{changed: sync.NewCond(new(sync.Mutex)), replica: new(Replica)}
+	return &conn{link: l}, &conn{link: l, end: 1}
+}
+
 // A conn is one end of a link.
 type conn struct {
 	*link

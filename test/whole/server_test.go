@@ -50,6 +50,7 @@ var (
 	lateUnavailable = fault{"503 after the work, by its page", true, (*visit).timeoutPage}
 	refusedStream   = fault{"REFUSED_STREAM after the work", true, func(v *visit) { v.resetStream(codeRefusedStream) }}
 	protocolError   = fault{"PROTOCOL_ERROR after the work", true, func(v *visit) { v.resetStream(codeProtocolError) }}
+	slowReset       = fault{"a late reset of the stream", true, (*visit).slowReset}
 	slowUnavailable = fault{"503 after the work, by its time", true, (*visit).slowPage}
 	cut             = fault{"cut body", true, func(v *visit) { v.serveUntil(pick(v.dice, v.abort, v.abort, v.resetConnection)) }}
 	stall           = fault{"stalled body", true, func(v *visit) { v.serveUntil(v.hang) }}
@@ -97,6 +98,8 @@ func (v *visit) drawFault() fault {
 		return pick(v.dice, cut, cut, cut, stall)
 	case v.IntN(10) >= r.faultsInTen:
 		return none
+	case v.req.ProtoMajor == 2 && r.scene.patient && v.oneIn(4):
+		return slowReset
 	case v.call.upload != noBody && r.scene.patient && v.oneIn(3):
 		return slowUnavailable
 	case v.req.ProtoMajor == 2 && v.oneIn(5):
@@ -192,6 +195,12 @@ func (v *visit) abort() { panic(http.ErrAbortHandler) }
 func (v *visit) resetStream(code uint32) {
 	connOf(v.req).frames.reset(v.req, code)
 	v.abort()
+}
+
+// slowReset comes too late to be taken for a GOAWAY, under any Base.
+func (v *visit) slowReset() {
+	time.Sleep(time.Second + ms)
+	v.resetStream(pick[uint32](v.dice, codeRefusedStream, codeProtocolError))
 }
 
 func (v *visit) resetConnection() {
