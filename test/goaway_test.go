@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -77,12 +76,17 @@ func (c h2Case) blind() bool {
 
 // post sends a POST to a server whose first n requests meet fault, and counts those.
 func (c h2Case) post(t *testing.T, n int32, fault func(h2Conn, uint32)) (got result, done rebound.Event, struck int32) {
-	var count atomic.Int32
-	tr, hangUp := c.over(0, faultFirst(n, func(c h2Conn, stream uint32) {
-		count.Add(1)
-		fault(c, stream)
-	}))
+	fault, count := counting(fault)
+	tr, hangUp := c.over(0, faultFirst(n, fault))
 	defer hangUp()
+	if below, calls := tr.Base, 0; c.wrapped {
+		tr.Base = step(func(req *http.Request) (*http.Response, error) {
+			calls++
+			equal(t, "the wrapper has GetBody", req.GetBody != nil, true)
+			return below.RoundTrip(req)
+		})
+		defer func() { equal(t, "calls of Base", calls, done.Attempt) }()
+	}
 	got, done = postOver(t.Context(), tr, c.body)
 	return got, done, count.Load()
 }
@@ -107,8 +111,9 @@ func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
 			"late REFUSED_STREAM on a closing connection": afterWork(101*ms, refuseWhileClosing),
 			"late PROTOCOL_ERROR":                         afterWork(101*ms, reset(0x1)),
 		}
-		if guesses := c.blind() && c.wrapped; !guesses { // or else it sees just what it sees after a GOAWAY
-			faults["REFUSED_STREAM on a closing connection"], faults["PROTOCOL_ERROR"] = refuseWhileClosing, reset(0x1)
+		guesses := c.blind() && c.wrapped // and sees just what it sees after a GOAWAY
+		if !guesses {
+			faults["REFUSED_STREAM on a closing connection"] = refuseWhileClosing
 		}
 		for name, fault := range faults {
 			got, _, struck := c.post(t, 1000, fault)
@@ -118,17 +123,26 @@ func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
 				wantText(t, got.err, name)
 			}
 		}
+
+		got, _, struck := c.post(t, 1000, reset(0x1))
+		equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
+		if !guesses || sinceGo127 {
+			equal(t, "sends after PROTOCOL_ERROR", struck, 1)
+		} else {
+			equal(t, "sends, where it looks like a GOAWAY", struck, 3)
+		}
 	})
 }
 
 func TestGoAwayCostsAPostNoAttempt(t *testing.T) {
 	eachH2Case(t, func(t *testing.T, c h2Case) {
-		got, done, _ := c.post(t, 2, goAway)
+		got, done, struck := c.post(t, 2, goAway)
 		if c.blind() && !c.wrapped { // it cannot be told from a reset, and is not guessed at
 			equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
 			return
 		}
 		got.want(t, 200)
+		equal(t, "sends that met a GOAWAY", struck, 2)
 		equal(t, "attempts, MaybeApplied and promptness", fmt.Sprint(done.Attempt, done.MaybeApplied, done.Elapsed < 5*ms), "1 false true")
 
 		if got, _, struck := c.post(t, 1000, goAway); c.blind() || c.body == "" && sinceGo127 {
@@ -136,6 +150,7 @@ func TestGoAwayCostsAPostNoAttempt(t *testing.T) {
 			equal(t, "sends", struck, 3)
 		} else {
 			equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonAttempts, 5).MaybeApplied, false)
+			equal(t, "sends", struck, 15)
 		}
 	})
 }

@@ -69,13 +69,13 @@ func h2Faults(t *testing.T, n int32, fault func(c h2Conn, stream uint32)) string
 	return "http://" + rawServer(t, func(_ int, conn net.Conn) { script(h2Conn{conn}) })
 }
 
-// counting returns a server whose first n requests meet fault, and their count.
-func counting(t *testing.T, n int32, fault func(h2Conn, uint32)) (string, *atomic.Int32) {
+// counting returns fault, and the count of the requests that meet it.
+func counting(fault func(h2Conn, uint32)) (func(h2Conn, uint32), *atomic.Int32) {
 	sends := new(atomic.Int32)
-	return h2Faults(t, n, func(c h2Conn, stream uint32) {
+	return func(c h2Conn, stream uint32) {
 		sends.Add(1)
 		fault(c, stream)
-	}), sends
+	}, sends
 }
 
 func faultFirst(n int32, fault func(c h2Conn, stream uint32)) func(h2Conn) {

@@ -178,7 +178,8 @@ func TestProxiedRequestsOfAKnownNameCauseNoLookup(t *testing.T) {
 
 func TestPoolKeepsNetHTTPFromResendingAPost(t *testing.T) {
 	for _, code := range []uint32{0x7, 0x1} {
-		url, sends := counting(t, 1000, reset(code))
+		fault, sends := counting(reset(code))
+		url := h2Faults(t, 1000, fault)
 		pool := &rebound.Pool{Base: h2Pool(t)}
 		wantError(t, fetch(newRig(pool, quick()), post(t, url)).err, rebound.ReasonUnsafe, 1)
 		equal(t, "sends", sends.Load(), 1)

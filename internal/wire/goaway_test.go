@@ -33,7 +33,7 @@ func TestWhichMovesFollowAGoAway(t *testing.T) {
 		within    time.Duration
 	}{
 		"it closes":                   {true, time.Second, func(s story) { s.from.Close() }, true, 51 * ms},
-		"it is left for a newer one":  {false, time.Second, func(story) {}, true, 100 * ms},
+		"it is left for a newer one":  {false, time.Second, func(story) {}, true, 101 * ms},
 		"it is left for an older one": {true, time.Second, func(story) {}, false, 2 * time.Second},
 		"it is left at once":          {false, ms, func(story) {}, false, 2 * time.Second},
 		"it closes, and an old stream ended too": {true, time.Second, func(s story) {
@@ -60,7 +60,7 @@ func TestWhichMovesFollowAGoAway(t *testing.T) {
 
 				began := time.Now()
 				time.AfterFunc(50*ms-poll/4, func() { c.meanwhile(s) })
-				if got := s.conns.wentAway(write(t), s.from, s.to); got != c.want || time.Since(began) > c.within+poll {
+				if got := s.conns.wentAway(write(t), s.from, s.to); got != c.want || time.Since(began) > c.within {
 					t.Errorf("got %v after %v, want %v within %v", got, time.Since(began), c.want, c.within)
 				}
 				time.Sleep(time.Second) // for meanwhile to end
