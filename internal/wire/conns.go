@@ -78,21 +78,21 @@ func (c *Conns) mayUseHTTP2(base *http.Transport, req *http.Request) bool {
 	return slot.Load() != key
 }
 
-// given notes that a request got a connection, and how long it had waited.
-func (c *Conns) given(info httptrace.GotConnInfo, retires bool, waited time.Duration) {
+// given notes that a request got a connection, which it had sought since that time.
+func (c *Conns) given(info httptrace.GotConnInfo, retires bool, sought time.Time) {
 	if info.Conn == nil {
 		return
 	}
-	key, now := connKey(info.Conn), time.Now().UnixNano()
+	key, now := connKey(info.Conn), time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	u := c.place(key)
 	if u.key != key {
 		*u = use{key: key}
 	}
-	u.given, u.retired, u.setup = now, u.retired || retires, max(u.setup, waited)
+	u.given, u.retired, u.setup = now.UnixNano(), u.retired || retires, max(u.setup, now.Sub(sought))
 	if !info.Reused {
-		u.opened = now
+		u.opened = u.given
 	}
 }
 

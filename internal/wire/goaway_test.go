@@ -41,8 +41,8 @@ func TestWhichMovesFollowAGoAway(t *testing.T) {
 			time.Sleep(poll / 2)
 			s.conns.streamMoved(s.from, time.Now().Add(-time.Second), time.Now())
 		}, false, 51 * ms},
-		"it is given out again":         {false, time.Second, func(s story) { s.conns.given(reused(s.from), false, 0) }, false, 2 * time.Second},
-		"it closes since it is retired": {false, time.Second, func(s story) { s.conns.given(reused(s.from), true, 0); s.from.Close() }, false, 51 * ms},
+		"it is given out again":         {false, time.Second, func(s story) { s.conns.given(reused(s.from), false, time.Now()) }, false, 2 * time.Second},
+		"it closes since it is retired": {false, time.Second, func(s story) { s.conns.given(reused(s.from), true, time.Now()); s.from.Close() }, false, 51 * ms},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -50,13 +50,13 @@ func TestWhichMovesFollowAGoAway(t *testing.T) {
 				s.from, _ = net.Pipe()
 				s.to, _ = net.Pipe()
 				if c.toIsOlder {
-					s.conns.given(opened(s.to), false, 0)
+					s.conns.given(opened(s.to), false, time.Now())
 				}
-				s.conns.given(opened(s.from), false, 0)
+				s.conns.given(opened(s.from), false, time.Now())
 				time.Sleep(c.age)
-				s.conns.given(reused(s.from), false, 0)
+				s.conns.given(reused(s.from), false, time.Now())
 				time.Sleep(ms)
-				s.conns.given(httptrace.GotConnInfo{Conn: s.to, Reused: c.toIsOlder}, false, 0)
+				s.conns.given(httptrace.GotConnInfo{Conn: s.to, Reused: c.toIsOlder}, false, time.Now())
 
 				began := time.Now()
 				time.AfterFunc(50*ms-poll/4, func() { c.meanwhile(s) })
@@ -77,12 +77,12 @@ func TestOtherConnectionsCannotMakeARetiredOnePassForAGoAway(t *testing.T) {
 		for _, retires := range []bool{false, true} {
 			conns := new(Conns)
 			from, _ := net.Pipe()
-			conns.given(opened(from), retires, 0)
+			conns.given(opened(from), retires, time.Now())
 			from.Close()
 			for others := 1; others < 10*slots; others++ {
 				time.Sleep(time.Millisecond)
 				to, _ := net.Pipe()
-				conns.given(opened(to), false, 0)
+				conns.given(opened(to), false, time.Now())
 				if got, want := conns.wentAway(write(t), from, to), !retires && others < slots; got != want {
 					t.Fatalf("retired %t, after %d others: got %t, want %t", retires, others, got, want)
 				}
@@ -92,19 +92,21 @@ func TestOtherConnectionsCannotMakeARetiredOnePassForAGoAway(t *testing.T) {
 }
 
 func TestHowLongAStreamCanCrossAGoAway(t *testing.T) {
-	const ms = time.Millisecond
-	for _, c := range []struct{ oldSetup, nextSetup, longest time.Duration }{
-		{0, 0, 100 * ms}, {300 * ms, 0, 400 * ms}, {20 * ms, 300 * ms, 400 * ms}, {0, 3 * time.Second, time.Second},
-	} {
-		for _, lasted := range []time.Duration{c.longest, c.longest + 1} {
-			conns, began := new(Conns), time.Now()
-			from, to := net.Pipe()
-			conns.given(opened(from), false, c.oldSetup)
-			conns.given(opened(to), false, c.nextSetup)
-			conns.streamMoved(from, began, began.Add(lasted))
-			if got := conns.showsReset(from, to); got != (lasted > c.longest) {
-				t.Errorf("%+v: a stream of %v shows a reset: %t", c, lasted, got)
+	synctest.Test(t, func(t *testing.T) {
+		const ms = time.Millisecond
+		for _, c := range []struct{ oldSetup, nextSetup, longest time.Duration }{
+			{0, 0, 100 * ms}, {300 * ms, 0, 400 * ms}, {20 * ms, 300 * ms, 400 * ms}, {0, 3 * time.Second, time.Second},
+		} {
+			for _, lasted := range []time.Duration{c.longest, c.longest + 1} {
+				conns, began := new(Conns), time.Now()
+				from, to := net.Pipe()
+				conns.given(opened(from), false, began.Add(-c.oldSetup))
+				conns.given(opened(to), false, began.Add(-c.nextSetup))
+				conns.streamMoved(from, began, began.Add(lasted))
+				if got := conns.showsReset(from, to); got != (lasted > c.longest) {
+					t.Errorf("%+v: a stream of %v shows a reset: %t", c, lasted, got)
+				}
 			}
 		}
-	}
+	})
 }

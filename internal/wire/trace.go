@@ -134,7 +134,7 @@ func (t *Trace) gotConn(info httptrace.GotConnInfo) {
 	t.mu.Lock()
 	began, s := t.seek(), t.sends // HTTP/2 can skip a GetConn
 	t.mu.Unlock()
-	t.log.given(info, t.req.Close, time.Since(began))
+	t.log.given(info, t.req.Close, began)
 	resets := t.resets.Load().count()
 	switch {
 	case t.looping(&s):
