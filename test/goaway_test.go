@@ -29,7 +29,10 @@ const h2URL = "http://127.0.0.1/" // never dialled, and no name to look up
 var sinceGo127 = slices.Contains(build.Default.ReleaseTags, "go1.27")
 
 // An h2Stack is a way to put a Transport over HTTP/2.
-type h2Stack struct{ wrapped, pooled, newClient bool }
+type h2Stack struct {
+	wrapped, pooled, newClient bool
+	rerouted                   bool // the wrapper sends requests to another host
+}
 
 // over returns a Transport whose connections take a round trip to open, and are served by script.
 func (s h2Stack) over(roundTrip time.Duration, script func(h2Conn)) (_ *rebound.Transport, hangUp func()) {
@@ -83,6 +86,10 @@ func (c h2Case) post(t *testing.T, n int32, fault func(h2Conn, uint32)) (got res
 		tr.Base = step(func(req *http.Request) (*http.Response, error) {
 			calls++
 			equal(t, "the wrapper has GetBody", req.GetBody != nil, true)
+			if c.rerouted {
+				req = req.Clone(req.Context())
+				req.URL.Host = "127.0.0.2"
+			}
 			return below.RoundTrip(req)
 		})
 		defer func() { equal(t, "calls of Base", calls, done.Attempt) }()
@@ -92,7 +99,10 @@ func (c h2Case) post(t *testing.T, n int32, fault func(h2Conn, uint32)) (got res
 }
 
 func eachH2Case(t *testing.T, f func(*testing.T, h2Case)) {
-	for _, s := range []h2Stack{{}, {wrapped: true}, {pooled: true}, {wrapped: true, pooled: true}, {newClient: true}} {
+	for _, s := range []h2Stack{
+		{}, {pooled: true}, {newClient: true},
+		{wrapped: true}, {wrapped: true, pooled: true}, {wrapped: true, pooled: true, rerouted: true},
+	} {
 		for _, body := range []string{"", "order", content(20<<10, 1)} {
 			bubble(t, fmt.Sprintf("%+v, %d bytes", s, len(body)), func(t *testing.T) { f(t, h2Case{s, body}) })
 		}

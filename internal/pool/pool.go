@@ -70,8 +70,11 @@ func (p *Pool) Shared() *http.Transport { return p.shared }
 // RoundTrip sends req where the Steering in its context asks, if it has one.
 func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	s, _ := req.Context().Value(SteeringKey{}).(*Steering)
-	if s == nil || req.URL == nil || req.URL.Host != s.Host {
+	if s == nil || req.URL == nil {
 		return p.shared.RoundTrip(req)
+	}
+	if req.URL.Host != s.Host { // it may still be the attempt's write, which a wrapper has rerouted
+		return wire.Send(s.Once, p.shared, req, &p.resets)
 	}
 	s.closer.Store(&p.closer)
 	k := keyOf(req.URL)

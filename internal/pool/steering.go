@@ -22,7 +22,7 @@ type SteeringKey struct{}
 // between them. If there is no Pool, or it does not know the host, its methods
 // report nothing. Its fields are set before the attempt is sent.
 type Steering struct {
-	Host    string // of the attempt's URL. Requests to others are left alone
+	Host    string // of the attempt's URL. Requests to others are not steered
 	Balance bool
 	Retires bool // the request's Close is meant for a connection that has failed
 
