@@ -179,7 +179,8 @@ func (c *classifier) judgeResponse(o *outcome, req *http.Request, maybeApplied b
 		return // nobody would read the rest
 	}
 	o.After, _ = RetryAfter(header, time.Now())
-	o.Safe = c.idempotent(req) || o.notHandled() || o.Retry && invitesRetry(header)
+	turnedAway := o.notHandled() || o.Retry && invitesRetry(header)
+	o.Safe = c.idempotent(req) || turnedAway && !o.Repeated // an answer speaks only of the last send
 	switch {
 	case !maybeApplied && !o.Repeated:
 	case status == http.StatusConflict && safety.Keyed(req.Header):

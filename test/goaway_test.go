@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -161,6 +162,30 @@ func TestGoAwayCostsAPostNoAttempt(t *testing.T) {
 		} else {
 			equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonAttempts, 5).MaybeApplied, false)
 			equal(t, "sends", struck, 15)
+		}
+	})
+}
+
+// When a backend dies, haproxy resets the stream, and has a 503 for the resend.
+func TestPostIsRetriedAfterAGoAwayOnlyIfThatIsCertain(t *testing.T) {
+	eachH2Case(t, func(t *testing.T, c h2Case) {
+		for _, status := range []int{503, 429, 404} {
+			var sends atomic.Int32
+			got, done, _ := c.post(t, 2, func(conn h2Conn, stream uint32) {
+				if sends.Add(1) == 1 {
+					goAway(conn, stream)
+				} else {
+					conn.answer(stream, status)
+				}
+			})
+			switch equal(t, "MaybeApplied", done.MaybeApplied, c.blind()); {
+			case c.blind() && !c.wrapped:
+				wantError(t, got.err, rebound.ReasonUnsafe, 1)
+			case c.blind() || status == 404:
+				got.want(t, status)
+			default:
+				got.want(t, 200)
+			}
 		}
 	})
 }

@@ -3,6 +3,7 @@ package test
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -31,10 +32,12 @@ func (c h2Conn) write(kind, flags byte, stream uint32, payload []byte) {
 	_, _ = c.Write(append(frame, payload...))
 }
 
-func (c h2Conn) succeed(stream uint32) {
-	const endStreamAndHeaders, status200 = 0x5, 0x88
-	c.write(frameHeaders, endStreamAndHeaders, stream, []byte{status200})
+func (c h2Conn) answer(stream uint32, status int) {
+	const endStreamAndHeaders, statusField, digits = 0x5, 0x08, 3
+	c.write(frameHeaders, endStreamAndHeaders, stream, fmt.Append([]byte{statusField, digits}, status))
 }
+
+func (c h2Conn) succeed(stream uint32) { c.answer(stream, 200) }
 
 // serve calls got with each frame of one kind, until the connection ends.
 func (c h2Conn) serve(kind byte, got func(stream uint32, payload []byte)) {

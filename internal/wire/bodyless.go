@@ -10,6 +10,8 @@ import (
 	"sync"
 )
 
+const resetsAreReported = false
+
 // guardBodyless returns a copy of req, which has no body, that HTTP/2 will not
 // resend. It fails instead, and says why it would have.
 //

@@ -71,6 +71,7 @@ type sends struct {
 	writing    bool // between a send's first header and its last
 	again      bool // it got a connection after it had written on one
 	resent     bool // and what it had written had no answer
+	presumed   bool // and that was taken for a GOAWAY, without proof
 }
 
 // resendsHTTP2 reports whether a new connection is for a request that went over
@@ -135,7 +136,8 @@ func (t *Trace) gotConn(info httptrace.GotConnInfo) {
 	began, s := t.seek(), t.sends // HTTP/2 can skip a GetConn
 	t.mu.Unlock()
 	t.log.given(info, t.req.Close, began)
-	resets := t.resets.Load().count()
+	watch := t.resets.Load()
+	resets := watch.count()
 	switch {
 	case t.looping(&s):
 		t.attempt.Abort(errLooping)
@@ -145,6 +147,7 @@ func (t *Trace) gotConn(info httptrace.GotConnInfo) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.presumed = t.presumed || s.resendsHTTP2() && !watch.works()
 	t.host, t.conn, t.conns, t.resetsSeen, t.soughtAt = t.next, info.Conn, t.conns+1, resets, time.Time{}
 	t.streams, t.writing, t.again, t.resent = false, false, t.wrote, t.resent || t.unanswered > 0
 }
@@ -236,8 +239,11 @@ func (t *Trace) LeftOut(err error) bool {
 }
 
 // Repeated reports whether net/http sent the request again after a send that
-// may have been applied. For one that must go once, that was taken for a GOAWAY.
-func (t *Trace) Repeated() bool { return !t.once && t.seen().resent }
+// may have been applied.
+func (t *Trace) Repeated() bool {
+	s := t.seen()
+	return s.presumed || s.resent && !t.once
+}
 
 // WroteAt returns when the request's headers were last written, or zero.
 func (t *Trace) WroteAt() time.Time { return t.seen().wroteAt }

@@ -50,7 +50,6 @@ func checkCall(c *call) {
 
 func checkWrite(c *call) {
 	work, told := c.story.of(applied), c.story.done().MaybeApplied
-	excused := takenForGoAway(c)
 	elsewhere := func(e entry) bool { return e.text != work[0].text }
 	switch {
 	case len(c.story.of(garbled)) > 0:
@@ -61,13 +60,21 @@ func checkWrite(c *call) {
 		}
 	case c.succeeded() && len(work) == 0:
 		c.errorf("a write succeeded, and was not applied")
-	case !c.succeeded() && len(work)-excused > 0 && !told:
+	case !c.succeeded() && len(work) > 0 && !told:
 		c.errorf("a write was applied and failed, and does not say MaybeApplied")
-	case c.plainWrite() && len(work)-excused > 1:
+	case c.plainWrite() && retriedAfterWork(c):
+		c.errorf("a plain write was retried after it had been applied")
+	case c.plainWrite() && len(work)-takenForGoAway(c) > 1:
 		c.errorf("a plain write was applied %d times", len(work))
 	case c.keyed && !c.scene.transport.Policy.AssumeIdempotent && slices.ContainsFunc(work, elsewhere):
 		c.errorf("a keyed write was applied at two endpoints, which share no keys")
 	}
+}
+
+func retriedAfterWork(c *call) bool {
+	steps := c.story.of(applied, onRetry)
+	first := slices.IndexFunc(steps, func(e entry) bool { return e.kind == applied })
+	return first >= 0 && slices.ContainsFunc(steps[first:], func(e entry) bool { return e.kind == onRetry })
 }
 
 // takenForGoAway counts the sends of a plain write that fell into the one hole that
