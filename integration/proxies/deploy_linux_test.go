@@ -51,12 +51,21 @@ func TestPostLeftOutOfAGoawayCostsNoAttempt(t *testing.T) {
 	r := newRig(t, route{nginx, 2}, settings{MaxRequests: perConnection}, nil)
 	r.backend.start(t)
 	r.eachStack(func(r *rig) {
+		starved := map[*call]bool{}
 		// Whether a GOAWAY leaves a request out is up to timing, so go on until enough have.
 		await(r.t, "GOAWAYs to leave POSTs out", func() bool {
 			// One GOAWAY to a pool, since a call that meets three in a row ends its attempt.
 			r.newClient()
-			r.batch(2*perConnection-1, post, emptyPost)
+			const calls = 2*perConnection - 1
+			r.batch(calls, post, emptyPost)
 			r.running.Wait()
+			// A starved machine can delay a GOAWAY until it looks like a reset, if a wrapper
+			// hides which it was. That client then trusts none for a while.
+			latest := r.calls[len(r.calls)-calls:]
+			late := slices.ContainsFunc(latest, func(c *call) bool { return !c.succeeded() && c.done.Took > 100*time.Millisecond })
+			for _, c := range latest {
+				starved[c] = late && r.stack == wrappedBase
+			}
 			moved := map[kind]int{}
 			for _, c := range r.calls {
 				if c.sends.Load() > 1 {
@@ -67,12 +76,8 @@ func TestPostLeftOutOfAGoawayCostsNoAttempt(t *testing.T) {
 		})
 
 		_, posts := r.audit()
-		// A starved machine can delay a GOAWAY until it looks like a reset, if a wrapper hides which it was.
-		starved := r.stack == wrappedBase && slices.ContainsFunc(posts, func(c *call) bool {
-			return !c.succeeded() && c.done.Took > 100*time.Millisecond
-		})
 		for _, c := range posts {
-			r.expect(c, (c.succeeded() || starved) && c.attempts() == 1, "success at the first attempt")
+			r.expect(c, (c.succeeded() || starved[c]) && c.attempts() == 1, "success at the first attempt")
 		}
 	})
 }
