@@ -20,6 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/test/h2"
 )
 
 // page answers 503 with a text, some time after the request has been read.
@@ -127,9 +128,8 @@ func TestPostBehindTimeoutHandlerRunsOnce(t *testing.T) {
 func wrapped(base http.RoundTripper) step { return base.RoundTrip }
 
 func TestContinueIsNotAnAnswer(t *testing.T) {
-	url := h2Server(t, func(c h2Conn, stream uint32) {
-		const endHeaders = 0x4
-		c.write(frameHeaders, endHeaders, stream, []byte{0x08, 3, '1', '0', '0'})
+	url := h2Server(t, func(c h2.Conn, stream uint32) {
+		c.Send(h2.Headers, h2.EndHeaders, stream, h2.Status(100))
 		reset(0x7)(c, stream)
 	})
 	got, _ := outcome(wrapped(h2Pool(t)), quick(), request(t.Context(), "POST", url, strings.NewReader("order"), "Expect", "100-continue"))
@@ -283,13 +283,13 @@ func TestWhichWritesLeaveAnEndpointThatMayHaveAppliedThem(t *testing.T) {
 
 // The connection that a retry retires closes just as one does after a GOAWAY.
 func TestPostIsNotResentFromARetiredConnection(t *testing.T) {
-	arrived, retired := make(chan uint32, 1), make(chan h2Conn, 1)
-	url := h2Faults(t, 2, func(c h2Conn, stream uint32) {
+	arrived, retired := make(chan uint32, 1), make(chan h2.Conn, 1)
+	url := h2Faults(t, 2, func(c h2.Conn, stream uint32) {
 		if stream == 1 {
 			arrived <- stream
 			return
 		}
-		c.succeed(stream)
+		c.Answer(stream, 200)
 		retired <- c
 	})
 	r := newRig(wrapped(h2Pool(t)), quick())

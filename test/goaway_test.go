@@ -20,6 +20,7 @@ import (
 
 	"github.com/rebound/rebound"
 	"github.com/rebound/rebound/test/cluster"
+	"github.com/rebound/rebound/test/h2"
 )
 
 // HTTP/2 resends a POST after a GOAWAY and after a reset. Time can be all that tells
@@ -36,7 +37,7 @@ type h2Stack struct {
 }
 
 // over returns a Transport whose connections take a round trip to open, and are served by script.
-func (s h2Stack) over(roundTrip time.Duration, script func(h2Conn)) (_ *rebound.Transport, hangUp func()) {
+func (s h2Stack) over(roundTrip time.Duration, script func(h2.Conn)) (_ *rebound.Transport, hangUp func()) {
 	base := new(http.Transport)
 	tr := &rebound.Transport{Base: base, Policy: quick()}
 	if s.newClient {
@@ -50,7 +51,7 @@ func (s h2Stack) over(roundTrip time.Duration, script func(h2Conn)) (_ *rebound.
 		time.Sleep(roundTrip)
 		client, server := cluster.Pipe()
 		context.AfterFunc(ctx, func() { server.Close() })
-		go script(h2Conn{server})
+		go script(h2.Conn{Conn: server})
 		return client, nil
 	}
 	if s.pooled {
@@ -79,7 +80,7 @@ func (c h2Case) blind() bool {
 }
 
 // post sends a POST to a server whose first n requests meet fault, and counts those.
-func (c h2Case) post(t *testing.T, n int32, fault func(h2Conn, uint32)) (got result, done rebound.Event, struck int32) {
+func (c h2Case) post(t *testing.T, n int32, fault func(h2.Conn, uint32)) (got result, done rebound.Event, struck int32) {
 	fault, count := counting(fault)
 	tr, hangUp := c.over(0, faultFirst(n, fault))
 	defer hangUp()
@@ -111,20 +112,20 @@ func eachH2Case(t *testing.T, f func(*testing.T, h2Case)) {
 }
 
 // afterWork strikes when a server has had a stream for some time.
-func afterWork(took time.Duration, fault func(h2Conn, uint32)) func(h2Conn, uint32) {
-	return func(c h2Conn, stream uint32) { time.AfterFunc(took, func() { fault(c, stream) }) }
+func afterWork(took time.Duration, fault func(h2.Conn, uint32)) func(h2.Conn, uint32) {
+	return func(c h2.Conn, stream uint32) { time.AfterFunc(took, func() { fault(c, stream) }) }
 }
 
 func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
 	eachH2Case(t, func(t *testing.T, c h2Case) {
-		faults := map[string]func(h2Conn, uint32){
+		faults := map[string]func(h2.Conn, uint32){
 			"REFUSED_STREAM": reset(0x7),
-			"late REFUSED_STREAM on a closing connection": afterWork(101*ms, refuseWhileClosing),
+			"late REFUSED_STREAM on a closing connection": afterWork(101*ms, h2.Conn.RefuseWhileClosing),
 			"late PROTOCOL_ERROR":                         afterWork(101*ms, reset(0x1)),
 		}
 		guesses := c.blind() && c.wrapped // and sees just what it sees after a GOAWAY
 		if !guesses {
-			faults["REFUSED_STREAM on a closing connection"] = refuseWhileClosing
+			faults["REFUSED_STREAM on a closing connection"] = h2.Conn.RefuseWhileClosing
 		}
 		for name, fault := range faults {
 			got, _, struck := c.post(t, 1000, fault)
@@ -171,11 +172,11 @@ func TestPostIsRetriedAfterAGoAwayOnlyIfThatIsCertain(t *testing.T) {
 	eachH2Case(t, func(t *testing.T, c h2Case) {
 		for _, status := range []int{503, 429, 404} {
 			var sends atomic.Int32
-			got, done, _ := c.post(t, 2, func(conn h2Conn, stream uint32) {
+			got, done, _ := c.post(t, 2, func(conn h2.Conn, stream uint32) {
 				if sends.Add(1) == 1 {
 					goAway(conn, stream)
 				} else {
-					conn.answer(stream, status)
+					conn.Answer(stream, status)
 				}
 			})
 			switch equal(t, "MaybeApplied", done.MaybeApplied, c.blind()); {
@@ -193,7 +194,7 @@ func TestPostIsRetriedAfterAGoAwayOnlyIfThatIsCertain(t *testing.T) {
 func TestHostThatResetAStreamIsNotGuessedAtForAMinute(t *testing.T) {
 	for wait, trusted := range map[time.Duration]bool{59 * sec: false, 60 * sec: true} {
 		bubble(t, wait.String(), func(t *testing.T) {
-			tr, hangUp := h2Stack{wrapped: true}.over(0, faultFirst(2, func(c h2Conn, stream uint32) {
+			tr, hangUp := h2Stack{wrapped: true}.over(0, faultFirst(2, func(c h2.Conn, stream uint32) {
 				if stream == 1 {
 					reset(0x7)(c, stream)
 				} else {
@@ -241,7 +242,7 @@ type deploy struct {
 
 	mu      sync.Mutex
 	applied []int
-	old     h2Conn
+	old     h2.Conn
 	closing bool
 	last    uint32               // the latest stream that old let in
 	open    map[uint32]time.Time // when those arrived that have had no answer
@@ -256,14 +257,14 @@ func (d *deploy) after(wait time.Duration, f func()) {
 	})
 }
 
-func (d *deploy) serve(c h2Conn) {
-	c.serve(frameData, func(stream uint32, body []byte) {
+func (d *deploy) serve(c h2.Conn) {
+	c.Serve(h2.Data, func(stream uint32, body []byte) {
 		n, _ := strconv.Atoi(string(body))
 		d.after(d.roundTrip, func() { d.apply(c, stream, n) }) // the way there and the way back, in one
 	})
 }
 
-func (d *deploy) apply(c h2Conn, stream uint32, n int) {
+func (d *deploy) apply(c h2.Conn, stream uint32, n int) {
 	if n == 0 {
 		d.old = c
 	}
@@ -282,13 +283,13 @@ func (d *deploy) apply(c h2Conn, stream uint32, n int) {
 			delete(d.open, stream)
 			d.newest = max(d.newest, stream)
 		}
-		c.succeed(stream)
+		c.Answer(stream, 200)
 	})
 }
 
 func (d *deploy) reload() {
 	d.closing = true
-	d.old.write(frameGoAway, 0, 0, words(d.last, 0))
+	d.old.GoAway(d.last, 0)
 }
 
 // die resets the open streams of the old connection. It reports whether a GOAWAY could

@@ -2,9 +2,6 @@ package test
 
 import (
 	"context"
-	"encoding/binary"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -14,81 +11,37 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/test/h2"
 )
-
-const (
-	frameData     = 0x0
-	frameHeaders  = 0x1
-	frameReset    = 0x3
-	frameSettings = 0x4
-	frameGoAway   = 0x7
-)
-
-// An h2Conn speaks just enough cleartext HTTP/2 to misbehave.
-type h2Conn struct{ net.Conn }
-
-func (c h2Conn) write(kind, flags byte, stream uint32, payload []byte) {
-	frame := binary.BigEndian.AppendUint32([]byte{0, 0, byte(len(payload)), kind, flags}, stream)
-	_, _ = c.Write(append(frame, payload...))
-}
-
-func (c h2Conn) answer(stream uint32, status int) {
-	const endStreamAndHeaders, statusField, digits = 0x5, 0x08, 3
-	c.write(frameHeaders, endStreamAndHeaders, stream, fmt.Append([]byte{statusField, digits}, status))
-}
-
-func (c h2Conn) succeed(stream uint32) { c.answer(stream, 200) }
-
-// serve calls got with each frame of one kind, until the connection ends.
-func (c h2Conn) serve(kind byte, got func(stream uint32, payload []byte)) {
-	_, _ = io.CopyN(io.Discard, c, 24) // the client's preface
-	c.write(frameSettings, 0, 0, nil)
-	for head := make([]byte, 9); ; {
-		if _, err := io.ReadFull(c, head); err != nil {
-			return
-		}
-		payload := make([]byte, binary.BigEndian.Uint32(head)>>8)
-		if _, err := io.ReadFull(c, payload); err == nil && head[3] == kind {
-			got(binary.BigEndian.Uint32(head[5:]), payload)
-		}
-	}
-}
-
-func words(values ...uint32) (b []byte) {
-	for _, v := range values {
-		b = binary.BigEndian.AppendUint32(b, v)
-	}
-	return b
-}
 
 // h2Server lets fault deal with the first request, and answers later ones 200.
-func h2Server(t *testing.T, fault func(c h2Conn, stream uint32)) string {
+func h2Server(t *testing.T, fault func(c h2.Conn, stream uint32)) string {
 	return h2Faults(t, 1, fault)
 }
 
 // h2Faults lets fault deal with the first n requests.
-func h2Faults(t *testing.T, n int32, fault func(c h2Conn, stream uint32)) string {
+func h2Faults(t *testing.T, n int32, fault func(c h2.Conn, stream uint32)) string {
 	script := faultFirst(n, fault)
-	return "http://" + rawServer(t, func(_ int, conn net.Conn) { script(h2Conn{conn}) })
+	return "http://" + rawServer(t, func(_ int, conn net.Conn) { script(h2.Conn{Conn: conn}) })
 }
 
 // counting returns fault, and the count of the requests that meet it.
-func counting(fault func(h2Conn, uint32)) (func(h2Conn, uint32), *atomic.Int32) {
+func counting(fault func(h2.Conn, uint32)) (func(h2.Conn, uint32), *atomic.Int32) {
 	sends := new(atomic.Int32)
-	return func(c h2Conn, stream uint32) {
+	return func(c h2.Conn, stream uint32) {
 		sends.Add(1)
 		fault(c, stream)
 	}, sends
 }
 
-func faultFirst(n int32, fault func(c h2Conn, stream uint32)) func(h2Conn) {
+func faultFirst(n int32, fault func(c h2.Conn, stream uint32)) func(h2.Conn) {
 	var requests atomic.Int32
-	return func(c h2Conn) {
-		c.serve(frameHeaders, func(stream uint32, _ []byte) {
+	return func(c h2.Conn) {
+		c.Serve(h2.Headers, func(stream uint32, _ []byte) {
 			if requests.Add(1) <= n {
 				fault(c, stream)
 			} else {
-				c.succeed(stream)
+				c.Answer(stream, 200)
 			}
 		})
 	}
@@ -101,34 +54,28 @@ func h2Pool(t *testing.T) *http.Transport {
 	return base
 }
 
-func reset(code uint32) func(h2Conn, uint32) {
-	return func(c h2Conn, stream uint32) { c.write(frameReset, 0, stream, words(code)) }
-}
-
-// refuseWhileClosing refuses a stream that its GOAWAY had let in.
-func refuseWhileClosing(c h2Conn, stream uint32) {
-	c.write(frameGoAway, 0, 0, words(stream, 0))
-	reset(0x7)(c, stream)
+func reset(code uint32) func(h2.Conn, uint32) {
+	return func(c h2.Conn, stream uint32) { c.Reset(stream, code) }
 }
 
 // goAway ends the connection gracefully, and leaves out every stream.
-func goAway(c h2Conn, _ uint32) { c.write(frameGoAway, 0, 0, words(0, 0)) }
+func goAway(c h2.Conn, _ uint32) { c.GoAway(0, 0) }
 
 func TestHTTP2FaultsAreRetried(t *testing.T) {
 	t.Parallel()
-	for want, fault := range map[string]func(h2Conn, uint32){
-		"server sent GOAWAY": func(c h2Conn, stream uint32) {
-			c.write(frameGoAway, 0, 0, words(stream, 0))
+	for want, fault := range map[string]func(h2.Conn, uint32){
+		"server sent GOAWAY": func(c h2.Conn, stream uint32) {
+			c.GoAway(stream, 0)
 			_ = c.Conn.(*net.TCPConn).CloseWrite()
 		},
-		"received GOAWAY from server": func(c h2Conn, _ uint32) { c.write(frameGoAway, 0, 0, words(0, 2)) },
+		"received GOAWAY from server": func(c h2.Conn, _ uint32) { c.GoAway(0, 2) },
 		"graceful shutdown GOAWAY":    goAway,
-		"connection error":            func(c h2Conn, _ uint32) { c.write(frameReset, 0, 0, words(0)) },
+		"connection error":            func(c h2.Conn, _ uint32) { c.Reset(0, 0) },
 		"INTERNAL_ERROR":              reset(0x2),
 		"REFUSED_STREAM":              reset(0x7),
 		"CANCEL":                      reset(0x8),
 		"ENHANCE_YOUR_CALM":           reset(0xb),
-		"client connection lost":      func(h2Conn, uint32) {},
+		"client connection lost":      func(h2.Conn, uint32) {},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
@@ -146,9 +93,8 @@ func TestHTTP2FaultsAreRetried(t *testing.T) {
 
 func TestHTTP2ProtocolErrorFromThePeerIsResumed(t *testing.T) {
 	r := newRig(h2Pool(t), quick())
-	fetch(r, get(t, h2Server(t, func(c h2Conn, stream uint32) {
-		const endHeaders, status200 = 0x4, 0x88
-		c.write(frameHeaders, endHeaders, stream, []byte{status200})
+	fetch(r, get(t, h2Server(t, func(c h2.Conn, stream uint32) {
+		c.Send(h2.Headers, h2.EndHeaders, stream, h2.Status(200))
 		reset(0x1)(c, stream)
 	}))).want(t, 200)
 	// If the reset overtakes the headers, net/http retries by itself.
@@ -158,9 +104,11 @@ func TestHTTP2ProtocolErrorFromThePeerIsResumed(t *testing.T) {
 }
 
 func TestHTTP2PermanentFaultsAreNot(t *testing.T) {
-	for want, fault := range map[string]func(h2Conn, uint32){
+	for want, fault := range map[string]func(h2.Conn, uint32){
 		"HTTP_1_1_REQUIRED": reset(0xd),
-		"missing status":    func(c h2Conn, stream uint32) { c.write(frameHeaders, 0x5, stream, []byte{0x0f, 0x27, 1, 'x'}) },
+		"missing status": func(c h2.Conn, stream uint32) {
+			c.Send(h2.Headers, h2.EndStream|h2.EndHeaders, stream, []byte{0x0f, 0x27, 1, 'x'})
+		},
 	} {
 		wantText(t, fetch(newRig(h2Pool(t), quick()), get(t, h2Server(t, fault))).err, want)
 	}
