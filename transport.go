@@ -16,7 +16,8 @@ import (
 // or changed after its first use; PolicyFor and [WithPolicy] vary single requests.
 type Transport struct {
 	// Base makes each attempt. Nil means http.DefaultTransport, looked up on
-	// each call.
+	// each call. A wrapper should have a [Pool] beneath it, or be added with
+	// [Transport.Wrap], so that an HTTP/2 reset can be told from a GOAWAY.
 	Base http.RoundTripper
 
 	// Policy says what is retried, how often and for how long.
@@ -102,13 +103,17 @@ func (t *Transport) newConfig(p *Policy) *config {
 }
 
 // Wrap returns a Transport with t's settings, whose Base is what wrap makes of
-// t's, which may be nil. It tracks hosts by itself, and t is left as it was.
-// Unlike setting Base, this keeps the Pool that [NewClient] has built in,
-// beneath the wrapper.
+// t's. It tracks hosts by itself, and t is left as it was.
+//
+// Prefer it to putting a wrapper in Base. It keeps the Pool that [NewClient] has
+// built in, and keeps HTTP/2 from sending a write twice beneath the wrapper. So
+// wrap is given a stand-in for an [*http.Transport], and for a nil Base.
 func (t *Transport) Wrap(wrap func(base http.RoundTripper) http.RoundTripper) *Transport {
-	base := t.Base
-	if base != nil {
-		base = t.base()
+	base := t.base()
+	if t.Base == nil {
+		base = new(pool.Guard)
+	} else if bare, ok := base.(*http.Transport); ok {
+		base = &pool.Guard{Base: bare}
 	}
 	wrapped := &Transport{Base: wrap(base), Policy: t.Policy, DisableThrottle: t.DisableThrottle, PolicyFor: t.PolicyFor}
 	wrapped.idle.Pool = t.idle.Pool

@@ -38,8 +38,8 @@ type callKey struct{}
 // callOf returns the innermost call that req belongs to.
 func callOf(req *http.Request) *call { return req.Context().Value(callKey{}).(*call) }
 
-func (t *transport) startCall(req *http.Request, base http.RoundTripper) *call {
-	c := &call{req: req, base: base, metrics: t.metrics, server: serverOf(req.URL), method: t.methods.of(req)}
+func (t *transport) startCall(req *http.Request) *call {
+	c := &call{req: req, base: t.base, metrics: t.metrics, server: serverOf(req.URL), method: t.methods.of(req)}
 	c.sent.Store(sentBefore(req))
 	ctx, span := t.tracer.Start(req.Context(), c.method.spanName("rebound"),
 		trace.WithAttributes(append(c.server.attributes(), c.method.attributes()...)...))

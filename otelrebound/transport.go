@@ -31,6 +31,7 @@ func NewTransport(t *rebound.Transport, opts ...Option) http.RoundTripper {
 		tracer:  cfg.tracers.Tracer(scopeName),
 		metrics: newMetrics(cfg.meters.Meter(scopeName)),
 		methods: readKnownMethods(),
+		nilBase: t.Base == nil,
 	}
 	tr.retries = t.Wrap(func(base http.RoundTripper) http.RoundTripper {
 		tr.base = base
@@ -46,7 +47,8 @@ func NewTransport(t *rebound.Transport, opts ...Option) http.RoundTripper {
 
 type transport struct {
 	retries *rebound.Transport
-	base    http.RoundTripper // the user's; may be nil
+	base    http.RoundTripper // the user's, as Wrap gives it
+	nilBase bool              // so base leads to http.DefaultTransport
 	tracer  trace.Tracer
 	metrics *metrics
 	methods knownMethods
@@ -55,14 +57,13 @@ type transport struct {
 var errOwnBase = errors.New("otelrebound: the Transport is its own Base; one that replaces http.DefaultTransport needs Base set to the old one")
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	base := t.currentBase()
-	if base == http.RoundTripper(t) {
+	if t.ownBase() {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
 		return nil, errOwnBase
 	}
-	c := t.startCall(req, base)
+	c := t.startCall(req)
 	// Deferred by itself, or in a method that Go 1.25 inlines, End would record a panic's text.
 	defer func() { c.span.End() }()
 	// The last edit, so that no other replaces the hooks.
@@ -75,15 +76,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // CloseIdleConnections closes Base's idle connections, if it can.
 func (t *transport) CloseIdleConnections() {
-	base := t.currentBase()
-	if idle, ok := base.(interface{ CloseIdleConnections() }); ok && base != http.RoundTripper(t) {
+	if idle, ok := t.base.(interface{ CloseIdleConnections() }); ok && !t.ownBase() {
 		idle.CloseIdleConnections()
 	}
 }
 
-func (t *transport) currentBase() http.RoundTripper {
-	if t.base == nil {
-		return http.DefaultTransport
-	}
-	return t.base
-}
+func (t *transport) ownBase() bool { return t.nilBase && http.DefaultTransport == http.RoundTripper(t) }

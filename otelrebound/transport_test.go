@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -16,6 +18,8 @@ import (
 
 	"github.com/rebound/rebound"
 	"github.com/rebound/rebound/otelrebound"
+	"github.com/rebound/rebound/test/cluster"
+	"github.com/rebound/rebound/test/h2"
 )
 
 func TestTheUsersHooksRunWhereverTheyWereSet(t *testing.T) {
@@ -133,6 +137,31 @@ func TestANilBaseIsLookedUpOnEachCall(t *testing.T) {
 			equal(t, "status", resp.StatusCode, status)
 			client.CloseIdleConnections()
 			equal(t, "closings", p.closed, 1)
+		}
+	}
+}
+
+func TestAWriteWhoseStreamIsResetGoesOnce(t *testing.T) {
+	var sends atomic.Int32
+	base := &http.Transport{Protocols: new(http.Protocols), DialContext: func(context.Context, string, string) (net.Conn, error) {
+		client, server := cluster.Pipe()
+		t.Cleanup(func() { server.Close() })
+		c := h2.Conn{Conn: server}
+		go c.Serve(h2.Headers, func(stream uint32, _ []byte) {
+			sends.Add(1)
+			c.RefuseWhileClosing(stream)
+		})
+		return client, nil
+	}}
+	base.Protocols.SetUnencryptedHTTP2(true)
+	setDefaultTransport(t, base)
+	for _, retries := range []*rebound.Transport{nil, {Base: base}} {
+		client := http.Client{Transport: otelrebound.NewTransport(retries)}
+		for _, body := range []string{"", "order"} {
+			_, err := client.Post("http://127.0.0.1/", "", strings.NewReader(body))
+			gaveUp := new(rebound.Error)
+			equal(t, "MaybeApplied", errors.As(err, &gaveUp) && gaveUp.MaybeApplied, true)
+			equal(t, "sends", sends.Swap(0), 1)
 		}
 	}
 }

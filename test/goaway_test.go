@@ -33,6 +33,7 @@ var sinceGo127 = slices.Contains(build.Default.ReleaseTags, "go1.27")
 // An h2Stack is a way to put a Transport over HTTP/2.
 type h2Stack struct {
 	wrapped, pooled, newClient bool
+	byWrap                     bool // the wrapper was added with Transport.Wrap
 	rerouted                   bool // the wrapper sends requests to another host
 }
 
@@ -57,7 +58,9 @@ func (s h2Stack) over(roundTrip time.Duration, script func(h2.Conn)) (_ *rebound
 	if s.pooled {
 		tr.Base = &rebound.Pool{Base: base}
 	}
-	if s.wrapped {
+	if s.byWrap {
+		tr = tr.Wrap(func(base http.RoundTripper) http.RoundTripper { return wrapped(base) })
+	} else if s.wrapped {
 		tr.Base = wrapped(tr.Base)
 	}
 	return tr, func() { cancel(); time.Sleep(time.Hour) } // for the timers of net/http
@@ -76,8 +79,11 @@ type h2Case struct {
 
 // blind reports that net/http cannot be made to say why it would resend.
 func (c h2Case) blind() bool {
-	return !c.pooled && !c.newClient && (c.wrapped || c.body == "" && sinceGo127)
+	return c.guesses() || !c.pooled && !c.newClient && c.body == "" && sinceGo127
 }
+
+// guesses reports that rebound cannot reach the transport beneath the wrapper.
+func (s h2Stack) guesses() bool { return s.wrapped && !s.pooled && !s.byWrap }
 
 // post sends a POST to a server whose first n requests meet fault, and counts those.
 func (c h2Case) post(t *testing.T, n int32, fault func(h2.Conn, uint32)) (got result, done rebound.Event, struck int32) {
@@ -104,6 +110,7 @@ func eachH2Case(t *testing.T, f func(*testing.T, h2Case)) {
 	for _, s := range []h2Stack{
 		{}, {pooled: true}, {newClient: true},
 		{wrapped: true}, {wrapped: true, pooled: true}, {wrapped: true, pooled: true, rerouted: true},
+		{wrapped: true, byWrap: true}, {wrapped: true, byWrap: true, newClient: true},
 	} {
 		for _, body := range []string{"", "order", content(20<<10, 1)} {
 			bubble(t, fmt.Sprintf("%+v, %d bytes", s, len(body)), func(t *testing.T) { f(t, h2Case{s, body}) })
@@ -123,8 +130,7 @@ func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
 			"late REFUSED_STREAM on a closing connection": afterWork(101*ms, h2.Conn.RefuseWhileClosing),
 			"late PROTOCOL_ERROR":                         afterWork(101*ms, reset(0x1)),
 		}
-		guesses := c.blind() && c.wrapped // and sees just what it sees after a GOAWAY
-		if !guesses {
+		if !c.guesses() {
 			faults["REFUSED_STREAM on a closing connection"] = h2.Conn.RefuseWhileClosing
 		}
 		for name, fault := range faults {
@@ -138,7 +144,7 @@ func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
 
 		got, _, struck := c.post(t, 1000, reset(0x1))
 		equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
-		if !guesses || sinceGo127 {
+		if !c.guesses() || sinceGo127 {
 			equal(t, "sends after PROTOCOL_ERROR", struck, 1)
 		} else {
 			equal(t, "sends, where it looks like a GOAWAY", struck, 3)
@@ -149,7 +155,7 @@ func TestPostIsNotResentAfterItsStreamIsReset(t *testing.T) {
 func TestGoAwayCostsAPostNoAttempt(t *testing.T) {
 	eachH2Case(t, func(t *testing.T, c h2Case) {
 		got, done, struck := c.post(t, 2, goAway)
-		if c.blind() && !c.wrapped { // it cannot be told from a reset, and is not guessed at
+		if c.blind() && !c.guesses() { // it cannot be told from a reset, and is not guessed at
 			equal(t, "MaybeApplied", asError(t, got.err, rebound.ReasonUnsafe, 1).MaybeApplied, true)
 			return
 		}
@@ -180,7 +186,7 @@ func TestPostIsRetriedAfterAGoAwayOnlyIfThatIsCertain(t *testing.T) {
 				}
 			})
 			switch equal(t, "MaybeApplied", done.MaybeApplied, c.blind()); {
-			case c.blind() && !c.wrapped:
+			case c.blind() && !c.guesses():
 				wantError(t, got.err, rebound.ReasonUnsafe, 1)
 			case c.blind() || status == 404:
 				got.want(t, status)

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/rebound/rebound/test/h2"
 )
 
 func TestAHandshakeThatNeverEndsIsRetried(t *testing.T) {
@@ -88,26 +90,46 @@ func TestAStrayPercentSignIsSentAsItIs(t *testing.T) {
 	contains(t, head.String(), "GET "+refused+"/100%.txt HTTP/1.1\r\n")
 }
 
-func TestAWriteWhoseStreamIsResetGoesOnce(t *testing.T) {
-	t.Parallel()
-	const headers, reset, settings, protocolError = 1, 3, 4, 1
-	var sends atomic.Int32
-	s := newServer(t)
+// serveH2 lets fault deal with each request, and counts them.
+func serveH2(t *testing.T, fault func(c h2.Conn, stream uint32)) (url string, sends *atomic.Int32) {
+	s, sends := newServer(t), new(atomic.Int32)
 	s.EnableHTTP2 = true
 	s.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
-		_, err := io.CopyN(io.Discard, conn, 24) // the client's preface
-		_, _ = conn.Write([]byte{0, 0, 0, settings, 0, 0, 0, 0, 0})
-		for frame := make([]byte, 9); err == nil; {
-			if _, err = io.ReadFull(conn, frame); err == nil {
-				_, err = io.CopyN(io.Discard, conn, int64(frame[0])<<16|int64(frame[1])<<8|int64(frame[2]))
-			}
-			if err == nil && frame[3] == headers {
-				sends.Add(1)
-				_, _ = conn.Write(slices.Concat([]byte{0, 0, 4, reset, 0}, frame[5:], []byte{0, 0, 0, protocolError}))
-			}
-		}
+		c := h2.Conn{Conn: conn}
+		c.Serve(h2.Headers, func(stream uint32, _ []byte) {
+			sends.Add(1)
+			fault(c, stream)
+		})
 	}}
 	s.StartTLS()
-	get(t, "-k", "-X", "POST", s.URL).exits(3).says("PROTOCOL_ERROR", "may have been applied").neverSays("GetBody")
+	return s.URL, sends
+}
+
+func TestAWriteWhoseStreamIsResetGoesOnce(t *testing.T) {
+	t.Parallel()
+	url, sends := serveH2(t, func(c h2.Conn, stream uint32) { c.Reset(stream, 0x1) })
+	get(t, "-k", "-X", "POST", url).exits(3).says("PROTOCOL_ERROR", "may have been applied").neverSays("GetBody")
 	equal(t, "sends", sends.Load(), 1)
+}
+
+func TestAResetIsToldFromAGoAwayWhereverAWriteConnects(t *testing.T) {
+	t.Parallel()
+	for _, body := range [][]string{{"-X", "POST"}, {"-d", "order"}} {
+		for _, pin := range [][]string{nil, {"--resolve", "app.test:443:127.0.0.1"}} {
+			args := slices.Concat([]string{"-k"}, body, pin)
+			url, sends := serveH2(t, h2.Conn.RefuseWhileClosing)
+			get(t, append(args, url)...).exits(3).says("may have been applied")
+			equal(t, "sends after a reset", sends.Load(), 1)
+
+			var left atomic.Bool
+			url, _ = serveH2(t, func(c h2.Conn, stream uint32) {
+				if left.Swap(true) {
+					c.Answer(stream, 204)
+				} else {
+					c.GoAway(0, 0)
+				}
+			})
+			get(t, append(args, url)...).exits(0)
+		}
+	}
 }

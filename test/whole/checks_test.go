@@ -80,7 +80,7 @@ func retriedAfterWork(c *call) bool {
 // takenForGoAway counts the sends of a plain write that fell into the one hole that
 // docs/retries.md admits here: HTTP/2 reset the stream at once after the work, and net/http
 // moved the request to another connection within the attempt, just as after a GOAWAY.
-// That takes a wrapper with no Pool beneath it, since a wrapper may need GetBody.
+// That takes a wrapper that hides its transport, since a wrapper may need GetBody.
 func takenForGoAway(c *call) (n int) {
 	resendable := c.upload == noBody || c.upload == inMemory || c.upload == reopened
 	if !c.plainWrite() || !resendable || c.scene.base != wrappedBare {

@@ -39,15 +39,16 @@ const (
 	newClients  baseKind = "NewClient's"
 	wrappedBare baseKind = "a wrapped http.Transport"
 	wrappedPool baseKind = "a wrapped Pool"
+	byWrap      baseKind = "an http.Transport, wrapped by Wrap"
 )
 
-func (k baseKind) wrapped() bool { return k == wrappedBare || k == wrappedPool }
+func (k baseKind) wrapped() bool { return k == wrappedBare || k == wrappedPool || k == byWrap }
 
 func drawScene(t *testing.T, seed uint64, tick time.Duration, seen *tally) *scene {
 	d := newDice(seed, 0)
 	s := &scene{
 		t: t, seed: seed, tick: tick, seen: seen, patient: d.oneIn(8), callers: pick(d, 2, 4, 8),
-		base: pick(d, bare, pooled, pooled, newClients, wrappedBare, wrappedPool),
+		base: pick(d, bare, pooled, pooled, newClients, wrappedBare, wrappedPool, byWrap),
 	}
 	s.network = drawNetwork(d, s)
 	s.transport = s.newTransport(s.drawPolicy(d))
@@ -110,6 +111,9 @@ func (s *scene) newTransport(p rebound.Policy) *rebound.Transport {
 	t := &rebound.Transport{Base: own, Policy: p}
 	if s.base == pooled || s.base == wrappedPool {
 		t.Base = &rebound.Pool{Base: own, Lookup: s.network.lookup}
+	}
+	if s.base == byWrap {
+		return t.Wrap(func(base http.RoundTripper) http.RoundTripper { return wrapper{base} })
 	}
 	if s.base.wrapped() {
 		t.Base = wrapper{t.Base}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rebound/rebound"
+	"github.com/rebound/rebound/internal/pool"
 	"github.com/rebound/rebound/internal/span"
 )
 
@@ -40,15 +41,15 @@ func (o *Options) addPin(text string) error {
 	return nil
 }
 
-// setDialer makes pool connect where the flags say.
-func (o *Options) setDialer(pool *http.Transport) {
-	dial := pool.DialContext
+// setDialer makes base connect where the flags say.
+func (o *Options) setDialer(base *http.Transport) {
+	dial := base.DialContext
 	if o.connectTimeout > 0 {
 		// The attempt's own timeout comes first. These end what it leaves behind.
 		limit := span.Add(o.connectTimeout, time.Second)
-		dial, pool.TLSHandshakeTimeout = (&net.Dialer{Timeout: limit}).DialContext, limit
+		dial, base.TLSHandshakeTimeout = (&net.Dialer{Timeout: limit}).DialContext, limit
 	}
-	pool.DialContext = func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	base.DialContext = func(ctx context.Context, network, address string) (conn net.Conn, err error) {
 		if o.socket != "" {
 			return dial(ctx, "unix", o.socket)
 		}
@@ -71,10 +72,10 @@ func (o *Options) setDialer(pool *http.Transport) {
 }
 
 // steered lets a retry go to another of a host's addresses, unless the flags say
-// where to connect. base is copied at the first request.
+// where to connect. base may be changed until the first request.
 func (o *Options) steered(base *http.Transport) http.RoundTripper {
 	if o.socket != "" || o.pins != nil {
-		return base
+		return pool.NewGuard(base)
 	}
 	return &rebound.Pool{Base: base}
 }
