@@ -42,7 +42,10 @@ func (t *timeouts) headersDue(progressed time.Duration) watchdog.Deadline {
 
 // connecting brings the timeout forward, until connected puts it back.
 func (t *timeouts) connecting() {
-	if now := t.Now(); t.connect > 0 && now+t.connect < t.headersDue(0).At {
+	if t.connect == 0 {
+		return
+	}
+	if now := t.Now(); now+t.connect < t.headersDue(0).At {
 		limit := &budget.Limit{Field: "the time to connect", Duration: t.connect}
 		t.Move(now, watchdog.Deadline{At: now + t.connect, Err: limit})
 	}
