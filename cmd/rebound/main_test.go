@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +26,8 @@ const testTimeout = time.Minute
 var binary string
 
 func TestMain(m *testing.M) {
-	runtime.KeepAlive(main) // links the command in, so that a change to it voids cached results
+	// This links the command in, so that a change to it voids cached results. runtime.KeepAlive would not.
+	fmt.Fprintf(io.Discard, "%p", main)
 	dir, err := os.MkdirTemp("", "rebound-test-")
 	if err != nil {
 		panic(err)
