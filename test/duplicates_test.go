@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -195,6 +196,38 @@ func TestPostLeavesAnHTTP1ConnectionThatTookNoneOfIt(t *testing.T) {
 	(<-fuses).Store(true)
 	fetch(r, post(t, s.URL)).want(t, 200)
 	equal(t, "requests", count.Load(), 2)
+}
+
+// A write keeps its GetBody for a host that last spoke HTTP/1.1.
+func TestPostIsNotResentWhenItsHostTurnsToHTTP2(t *testing.T) {
+	for name, body := range map[string]string{"bare": "order", "bare, no body": "", "Pool": "order", "Pool, no body": ""} {
+		t.Run(name, func(t *testing.T) {
+			fault, sends := counting(h2.Conn.RefuseWhileClosing)
+			s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") }))
+			s.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+				faultFirst(1, fault)(h2.Conn{Conn: conn})
+			}}
+			s.Config.ErrorLog = log.New(io.Discard, "", 0) // a stopped resend leaves a handshake unfinished
+			var greeted atomic.Bool
+			s.EnableHTTP2, s.TLS = true, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+				if greeted.Swap(true) {
+					return s.TLS, nil
+				}
+				return &tls.Config{Certificates: s.TLS.Certificates}, nil
+			}}
+			s.StartTLS()
+			defer s.Close()
+			defer s.CloseClientConnections()
+			tr := &rebound.Transport{Base: s.Client().Transport, Policy: quick()}
+			if strings.HasPrefix(name, "Pool") {
+				tr.Base = &rebound.Pool{Base: tr.Base.(*http.Transport)}
+			}
+			fetch(tr, post(t, s.URL)).want(t, 200)
+			got := fetch(tr, request(t.Context(), "POST", s.URL, strings.NewReader(body)))
+			wantError(t, got.err, rebound.ReasonUnsafe, 1)
+			equal(t, "sends", sends.Load(), 1)
+		})
+	}
 }
 
 func TestBlankKeyDoesNotLetNetHTTPResend(t *testing.T) {

@@ -147,10 +147,10 @@ func (x *Exchange) roundTrip(base http.RoundTripper) (*http.Response, error) {
 	if x.ctx.hooks = u.trace.Start(req, u, x.config().Conns, once); once {
 		req.Header, x.ctx.steering.Once = safety.HideBlankKeys(req.Header), &u.trace
 	}
-	if bare, ok := base.(*http.Transport); ok && once && !safety.HasBody(req) {
-		return wire.Send(&u.trace, bare, req, nil)
-	}
 	if !once || !x.config().Conns.HideGetBody(base, req) {
+		if bare, ok := base.(*http.Transport); ok && once {
+			return wire.Send(&u.trace, bare, req, nil)
+		}
 		return base.RoundTrip(req)
 	}
 	for sends := 1; ; sends++ {

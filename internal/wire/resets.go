@@ -26,9 +26,6 @@ func (r *Resets) Watch(t *http.Transport) {
 	}
 }
 
-// works reports whether r would have heard of a reset.
-func (r *Resets) works() bool { return r != nil && resetsAreReported }
-
 func (r *Resets) count() uint64 {
 	if r == nil {
 		return 0

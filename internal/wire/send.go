@@ -15,7 +15,7 @@ func Send(t *Trace, base *http.Transport, req *http.Request, resets *Resets) (*h
 		return base.RoundTrip(req)
 	}
 	t.resets.Store(resets)
-	t.blind.Store(resets == nil)
+	t.blind.Store(resets == nil || !resetsAreReported)
 	switch {
 	case !safety.HasBody(req) && t.log.mayUseHTTP2(base, req):
 		return sendWhileLeftOut(t, base, guardBodyless(req), func() (*http.Request, error) { return guardBodyless(req), nil })

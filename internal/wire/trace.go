@@ -147,7 +147,7 @@ func (t *Trace) gotConn(info httptrace.GotConnInfo) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.presumed = t.presumed || s.resendsHTTP2() && !watch.works()
+	t.presumed = t.presumed || s.resendsHTTP2() && watch == nil
 	t.host, t.conn, t.conns, t.resetsSeen, t.soughtAt = t.next, info.Conn, t.conns+1, resets, time.Time{}
 	t.streams, t.writing, t.again, t.resent = false, false, t.wrote, t.resent || t.unanswered > 0
 }
