@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/rebound/rebound v0.0.0-20270102070408-195c1519c680
+	github.com/rebound/rebound v0.0.0-20270102092053-ddf3bae4a0b2
 )
 
 require (
