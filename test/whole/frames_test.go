@@ -2,23 +2,17 @@ package whole
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strconv"
 	"sync"
+
+	"github.com/rebound/rebound/test/h2"
 )
 
 const (
-	prefaceSize = 24
-	headSize    = 9 // of a frame
-
-	frameHeaders = 0x1
-	frameReset   = 0x3
-	frameGoAway  = 0x7
-
 	codeProtocolError = 0x1
 	codeRefusedStream = 0x7
 )
@@ -52,30 +46,25 @@ func (e *frameEditor) Read(p []byte) (int, error) {
 func (e *frameEditor) readFrame() error {
 	if !e.greeted {
 		e.greeted = true
-		_, err := io.CopyN(&e.unread, e.Conn, prefaceSize)
+		_, err := io.CopyN(&e.unread, e.Conn, h2.PrefaceSize)
 		return err
 	}
-	head := make([]byte, headSize)
-	if _, err := io.ReadFull(e.Conn, head); err != nil {
+	f, err := h2.ReadFrame(e.Conn)
+	if err != nil {
 		return err
 	}
-	payload := make([]byte, payloadSize(head))
-	if _, err := io.ReadFull(e.Conn, payload); err != nil {
-		return err
-	}
-	kind, flags, stream := head[3], head[4], binary.BigEndian.Uint32(head[5:])
-	if kind == frameHeaders && !e.goneAway && e.dice.oneIn(25) && e.inject(frameGoAway, 0, e.last, 0) {
+	if f.Kind == h2.Headers && !e.goneAway && e.dice.oneIn(25) && e.inject(h2.GoAway(e.last, 0)) {
 		e.goneAway = true
-		e.unread.Write(frame(frameGoAway, 0, 0, make([]byte, 8))) // so that the server winds the connection down
+		e.unread.Write(h2.GoAway(0, 0).Bytes()) // so that the server winds the connection down
 		e.seen.add("fault: GOAWAY that leaves a stream out")
 	}
-	if e.goneAway && stream > e.last {
+	if e.goneAway && f.Stream > e.last {
 		return nil
 	}
-	if kind == frameHeaders { // tell the handler its stream, in a literal field of HPACK
-		e.last, payload = stream, fmt.Appendf(payload, "\x00\x06stream\x08%08d", stream)
+	if f.Kind == h2.Headers { // tell the handler its stream, in a literal field of HPACK
+		e.last, f.Payload = f.Stream, fmt.Appendf(f.Payload, "\x00\x06stream\x08%08d", f.Stream)
 	}
-	e.unread.Write(frame(kind, flags, stream, payload))
+	e.unread.Write(f.Bytes())
 	return nil
 }
 
@@ -84,21 +73,20 @@ func (e *frameEditor) Write(p []byte) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	all, end := append(e.partial, p...), 0 //nolint:gocritic // partial is set below
-	for len(all) >= end+headSize && len(all) >= end+headSize+payloadSize(all[end:]) {
-		end += headSize + payloadSize(all[end:])
+	for len(all) >= end+h2.HeadSize && len(all) >= end+h2.HeadSize+h2.PayloadSize(all[end:]) {
+		end += h2.HeadSize + h2.PayloadSize(all[end:])
 	}
 	e.partial, e.settled = all[end:], e.settled || end > 0
 	_, err := e.Conn.Write(all[:end])
 	return len(p), err
 }
 
-// inject sends a frame of 32-bit words, and reports false if it is too early for one.
-func (e *frameEditor) inject(kind byte, stream uint32, words ...uint32) bool {
+// inject sends a frame, and reports false if it is too early for one.
+func (e *frameEditor) inject(f h2.Frame) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.settled {
-		payload, _ := binary.Append(nil, binary.BigEndian, words)
-		_, _ = e.Conn.Write(frame(kind, 0, stream, payload))
+		_, _ = e.Conn.Write(f.Bytes())
 	}
 	return e.settled
 }
@@ -106,13 +94,6 @@ func (e *frameEditor) inject(kind byte, stream uint32, words ...uint32) bool {
 // reset resets the stream of req. e may be nil.
 func (e *frameEditor) reset(req *http.Request, code uint32) {
 	if stream, err := strconv.Atoi(req.Header.Get("Stream")); e != nil && err == nil {
-		e.inject(frameReset, uint32(stream), code)
+		e.inject(h2.Reset(uint32(stream), code))
 	}
-}
-
-func payloadSize(head []byte) int { return int(binary.BigEndian.Uint32(head) >> 8) }
-
-func frame(kind, flags byte, stream uint32, payload []byte) []byte {
-	head := append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))<<8|uint32(kind)), flags)
-	return append(binary.BigEndian.AppendUint32(head, stream), payload...)
 }
