@@ -200,12 +200,16 @@ func TestPostLeavesAnHTTP1ConnectionThatTookNoneOfIt(t *testing.T) {
 
 // A write keeps its GetBody for a host that last spoke HTTP/1.1.
 func TestPostIsNotResentWhenItsHostTurnsToHTTP2(t *testing.T) {
-	for name, body := range map[string]string{"bare": "order", "bare, no body": "", "Pool": "order", "Pool, no body": ""} {
-		t.Run(name, func(t *testing.T) {
+	for _, c := range []struct {
+		pooled bool
+		body   string
+	}{{false, "order"}, {false, ""}, {true, "order"}, {true, ""}} {
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			fault, sends := counting(h2.Conn.RefuseWhileClosing)
+			script := faultFirst(1000, fault)
 			s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") }))
 			s.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
-				faultFirst(1, fault)(h2.Conn{Conn: conn})
+				script(h2.Conn{Conn: conn})
 			}}
 			s.Config.ErrorLog = log.New(io.Discard, "", 0) // a stopped resend leaves a handshake unfinished
 			var greeted atomic.Bool
@@ -219,11 +223,11 @@ func TestPostIsNotResentWhenItsHostTurnsToHTTP2(t *testing.T) {
 			defer s.Close()
 			defer s.CloseClientConnections()
 			tr := &rebound.Transport{Base: s.Client().Transport, Policy: quick()}
-			if strings.HasPrefix(name, "Pool") {
+			if c.pooled {
 				tr.Base = &rebound.Pool{Base: tr.Base.(*http.Transport)}
 			}
 			fetch(tr, post(t, s.URL)).want(t, 200)
-			got := fetch(tr, request(t.Context(), "POST", s.URL, strings.NewReader(body)))
+			got := fetch(tr, request(t.Context(), "POST", s.URL, strings.NewReader(c.body)))
 			wantError(t, got.err, rebound.ReasonUnsafe, 1)
 			equal(t, "sends", sends.Load(), 1)
 		})

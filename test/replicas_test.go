@@ -146,7 +146,10 @@ func TestNewClientSteersOnlyItsOwnDials(t *testing.T) {
 
 func TestWrapKeepsEverySetting(t *testing.T) {
 	tr := &rebound.Transport{Policy: rebound.Policy{MaxAttempts: 2}, DisableThrottle: true, PolicyFor: func(*http.Request, *rebound.Policy) {}}
-	fields := reflect.ValueOf(tr.Wrap(func(base http.RoundTripper) http.RoundTripper { return base })).Elem()
+	fields := reflect.ValueOf(tr.Wrap(func(base http.RoundTripper) http.RoundTripper {
+		equal(t, "a nil Base has a stand-in", base != nil, true)
+		return answer(200)
+	})).Elem()
 	for i := range fields.NumField() {
 		equal(t, fields.Type().Field(i).Name+" is lost", fields.Field(i).CanSet() && fields.Field(i).IsZero(), false)
 	}
